@@ -2,7 +2,7 @@
 #include "diagnose/rule.hpp"
 #include "diagnose/signs.hpp"
 #include "ops/engine/operator.hpp"
-#include "run/kernel_route.hpp"
+#include "route/kernel_route.hpp"
 
 namespace opcheck {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "run/launcher.hpp"
+#include "route/launcher.hpp"
 
 namespace opcheck {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probes/probe.hpp"
-#include "run/buffer.hpp"
+#include "route/buffer.hpp"
 
 namespace opcheck::probes {
 

@@ -6,8 +6,8 @@
 #include "core/embedded.hpp"
 #include "core/errors.hpp"
 #include "repro/answer.hpp"
-#include "run/buffer.hpp"
-#include "run/launcher.hpp"
+#include "route/buffer.hpp"
+#include "route/launcher.hpp"
 
 namespace opcheck::repro {
 namespace {

@@ -6,8 +6,8 @@
 #include "core/errors.hpp"
 #include "ops/engine/move.cuh"
 #include "probes/probe.hpp"
+#include "route/kernel_route.hpp"
 #include "run/executor.hpp"
-#include "run/kernel_route.hpp"
 
 namespace opcheck {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <variant>
 
-#include "run/route.hpp"
+#include "route/route.hpp"
 #include "run/task.hpp"
 
 namespace opcheck::protocol {

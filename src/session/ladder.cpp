@@ -7,7 +7,7 @@
 #include "diagnose/grouping.hpp"
 #include "diagnose/signs.hpp"
 #include "probes/probe.hpp"
-#include "run/kernel_route.hpp"
+#include "route/kernel_route.hpp"
 #include "system/log.hpp"
 
 namespace opcheck {

@@ -2,7 +2,7 @@
 #include "backends/emu/grid.hpp"
 #include "core/errors.hpp"
 #include "ops/engine/move.cuh"
-#include "run/kernel_route.hpp"
+#include "route/kernel_route.hpp"
 #include "support.hpp"
 
 namespace opcheck::test {

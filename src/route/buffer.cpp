@@ -1,4 +1,4 @@
-#include "run/buffer.hpp"
+#include "route/buffer.hpp"
 
 #include "core/text.hpp"
 

@@ -1,9 +1,9 @@
-#include "run/kernel_route.hpp"
+#include "route/kernel_route.hpp"
 
 #include <map>
 
 #include "core/errors.hpp"
-#include "run/buffer.hpp"
+#include "route/buffer.hpp"
 
 namespace opcheck {
 namespace {

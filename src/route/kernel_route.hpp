@@ -1,7 +1,7 @@
 // Our own kernels on a device.
 #pragma once
 
-#include "run/launcher.hpp"
+#include "route/launcher.hpp"
 
 namespace opcheck {
 

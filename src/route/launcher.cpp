@@ -1,4 +1,4 @@
-#include "run/launcher.hpp"
+#include "route/launcher.hpp"
 
 namespace opcheck {
 

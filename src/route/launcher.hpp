@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/device.hpp"
-#include "run/route.hpp"
+#include "route/route.hpp"
 
 namespace opcheck {
 

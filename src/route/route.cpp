@@ -1,4 +1,4 @@
-#include "run/route.hpp"
+#include "route/route.hpp"
 
 #include "core/errors.hpp"
 #include "system/memory.hpp"
