@@ -3,7 +3,7 @@ file(STRINGS src/core/version.hpp version_line REGEX "kVersion")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(opcheck VERSION ${version} LANGUAGES CXX)
 
-option(OPCHECK_TESTS "Build the tests and the test doubles" OFF)
+option(OPCHECK_TESTS "Build the tests, the test doubles and the benchmarks" OFF)
 option(OPCHECK_WERROR "Treat warnings as errors" OFF)
 set(OPCHECK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -34,9 +34,13 @@ if(BOOST_CONTEXT_ARCHIVE AND NOT EXISTS "${CMAKE_PREFIX_PATH}/conda-meta")
 endif()
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 # Generated inputs must have the same bits everywhere, so nothing may be fused behind the source's back.
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options($<$<CONFIG:Release>:-fvect-cost-model=cheap>) # or -O2 leaves even loops that fill alone
+endif()
 if(OPCHECK_SANITIZE)
   add_compile_options(-fsanitize=${OPCHECK_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${OPCHECK_SANITIZE})
@@ -60,9 +64,12 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(opcheck_library OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
 target_include_directories(opcheck_library PUBLIC src)
-target_include_directories(opcheck_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR}
+target_include_directories(opcheck_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${HIGHWAY_INCLUDE_DIR}
                            $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
 set_source_files_properties(src/system/log.cpp PROPERTIES COMPILE_DEFINITIONS "SPDLOG_FMT_EXTERNAL;FMT_HEADER_ONLY")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(src/core/hash_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 target_link_libraries(opcheck_library PUBLIC nlohmann_json::nlohmann_json Boost::context Threads::Threads
                                              ${CMAKE_DL_LIBS})
 
@@ -83,4 +90,6 @@ install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 if(OPCHECK_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_executable(opcheck_parts benchmarks/parts.cpp)
+  target_link_libraries(opcheck_parts PRIVATE opcheck_library)
 endif()

@@ -13,6 +13,7 @@ dependencies:
   - nlohmann_json
   - libboost-devel
   - xxhash
+  - libhwy
   - doctest
   - mpfr
   - python

@@ -5,6 +5,7 @@
 
 #include "cases/case_json.hpp"
 #include "core/errors.hpp"
+#include "core/parallel.hpp"
 #include "json/json.hpp"
 #include "ops/engine/operator.hpp"
 
@@ -32,13 +33,14 @@ std::string label_of(const Json& json, size_t number) {
 }
 
 /// A report keeps a case whole unless it had to be cut to size; a built-in one can then be found by its id.
-std::optional<Case> case_of_entry(const Field& entry, uint64_t seed) {
+std::optional<Case> case_of_entry(const Field& entry, uint64_t seed,
+                                  std::map<const Operator*, std::vector<Case>>& builtin) {
   const std::string& status = entry.get("status").text();
   if (status == "pass" || status == "skipped" || status == "unsupported") return std::nullopt;
   if (const auto whole = entry.find("case")) return read_case(whole->json(), seed);
   const Operator* op = find_operator(entry.get("op").text());
   if (op == nullptr) return std::nullopt;  // a probe
-  static std::map<const Operator*, std::vector<Case>> builtin;
+
   if (!builtin.contains(op)) builtin[op] = builtin_cases(*op);
   for (Case c : builtin[op]) {
     c.seed = seed;
@@ -52,9 +54,10 @@ std::vector<Case> failing_cases(const Field& report) {
   const auto seed = run ? static_cast<uint64_t>(run->get("seed").integer()) : kDefaultSeed;
   std::vector<Case> cases;
   std::set<std::string> seen;
+  std::map<const Operator*, std::vector<Case>> builtin;
   for (const Field& entry : report.get("cases").items()) {
     if (seen.contains(entry.get("id").text())) continue;  // on another route or device
-    if (std::optional<Case> c = case_of_entry(entry, seed)) {
+    if (std::optional<Case> c = case_of_entry(entry, seed, builtin)) {
       seen.insert(c->id);
       cases.push_back(std::move(*c));
     }
@@ -109,21 +112,30 @@ std::vector<Case> read_cases(const Json& document, const std::string& name, uint
 }
 
 std::vector<Case> read_case_files(const std::vector<std::string>& paths, uint64_t seed) {
-  std::vector<Case> all;
-  std::map<std::string, std::string> files;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    const Json document = read_json(paths[i]);
-    const std::string shown = paths[i] == "-" ? "standard input" : printable(paths[i]);
+  const auto shown = [&](size_t i) { return paths[i] == "-" ? "standard input" : printable(paths[i]); };
+  std::vector<std::vector<Case>> lists(paths.size());
+  std::vector<std::string> errors(paths.size());  // kept, so that the first file's is the one told
+  const auto read = [&](size_t i) {
+    std::string prefix;
     try {
+      const Json document = read_json(paths[i]);
+      prefix = shown(i) + ": ";
       // The file's name stays out of the ids, so that a renamed copy gives the same report.
-      for (Case& c : read_cases(document, i == 0 ? "case" : cat("file", i + 1, "-case"), seed)) {
-        if (const auto [first, added] = files.emplace(c.id, shown); !added) {
-          throw UsageError(cat("case ", quote(c.id), ": id: duplicate of a case in ", first->second));
-        }
-        all.push_back(std::move(c));
-      }
+      lists[i] = read_cases(document, i == 0 ? "case" : cat("file", i + 1, "-case"), seed);
     } catch (const UsageError& error) {
-      throw UsageError(cat(shown, ": ", error.what()));
+      errors[i] = prefix + error.what();
+    }
+  };
+  parallel_for(static_cast<int64_t>(paths.size()), read, [] {});
+  std::vector<Case> all;
+  std::map<std::string, size_t> files;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!errors[i].empty()) throw UsageError(errors[i]);
+    for (Case& c : lists[i]) {
+      if (const auto [first, added] = files.emplace(c.id, i); !added) {
+        throw UsageError(cat(shown(i), ": case ", quote(c.id), ": id: duplicate of a case in ", shown(first->second)));
+      }
+      all.push_back(std::move(c));
     }
   }
   return all;

@@ -14,8 +14,9 @@ namespace {
 
 struct Expectation {
   std::string_view fault;
-  std::string_view finding;  // the only one that may be raised
-  std::string_view symptom;  // of its lowest failing probe, or else of its first case
+  std::string_view finding;          // the only one that may be raised
+  std::string_view symptom;          // of its lowest failing probe, or else of its first case
+  std::string_view large_case = {};  // for a fault that only the large tier shows; it is planted only when named
 };
 
 constexpr std::array<Expectation, emu::kFaults.size()> kExpected{{
@@ -36,11 +37,17 @@ constexpr std::array<Expectation, emu::kFaults.size()> kExpected{{
     {"clobber-input", "stray-writes", "input-changed"},
     {"broken-peer-copy", "peer-copy-broken", "all-zeros"},
     {"intermittent", "intermittent-fault", "bit-flip"},
+    {"far-bit-flip", "kernel-wrong", "bit-flip", "neg/uint8/4294967297"},
 }};
 
-Report run_with(std::string_view fault, const std::vector<Case>& cases) {
+Report run_with(const Expectation& expected) {
+  const std::string_view fault = expected.fault;
+  const bool large = !expected.large_case.empty();
+  const std::vector<Case> cases =
+      large ? Selection{.globs = {cat(expected.large_case)}, .tier = Tier::Large}.builtin(select_operators({"neg"}))
+            : Selection{.tier = Tier::Quick}.builtin(select_operators({"one_hot", "softmax"}));
   RunOptions options;
-  options.devices = {DeviceSpec::parse("emu:all")};
+  options.devices = {DeviceSpec::parse(large ? "emu" : "emu:all")};
   options.worker.inject = fault;
   // Every launch would wait the timeout out. The other runs keep the usual one, so a busy machine cannot fail them.
   if (fault == "hang") options.worker.timeout = 0.8;
@@ -107,7 +114,7 @@ Action define_selftest(Parser& parser) {
     bool no_json = false;
   };
   auto flags = std::make_shared<Flags>();
-  std::string help = "Only these faults:";
+  std::string help = "Only these faults (far-bit-flip needs 10 GiB, and is planted only when named):";
   for (const emu::FaultInfo& fault : emu::kFaults) help += cat("\n  ", padded(cat(fault.name), 18), fault.meaning);
   parser.arguments("FAULT", flags->faults, 0, Parser::kMany, help);
   parser.flag("-q,--quiet", flags->quiet, "Print only what went wrong, and the verdict");
@@ -118,16 +125,16 @@ Action define_selftest(Parser& parser) {
       const auto chosen = [&](const std::string& name) {
         return emu::parse_fault(name) == emu::parse_fault(expected.fault);
       };
-      if (flags->faults.empty() || std::count_if(flags->faults.begin(), flags->faults.end(), chosen) > 0)
+      if (flags->faults.empty() ? expected.large_case.empty()
+                                : std::count_if(flags->faults.begin(), flags->faults.end(), chosen) > 0)
         runs.push_back(expected);
     }
-    const std::vector<Case> cases = Selection{.tier = Tier::Quick}.builtin(select_operators({"one_hot", "softmax"}));
     catch_interrupts();
     const Clock::time_point start = Clock::now();
     if (!flags->quiet) print(cat(padded("", 6), padded("planted", 18), padded("caught by", 24), "blamed on\n"));
     int64_t wrong = 0;
     for (const Expectation& expected : runs) {
-      const Report report = run_with(expected.fault, cases);
+      const Report report = run_with(expected);
       if (interrupt_signal() != 0) return 128 + interrupt_signal();
       wrong += check(expected, report, flags->quiet) ? 0 : 1;
     }

@@ -69,6 +69,17 @@ std::vector<std::pair<std::string, Tensor>> Args::operands() const {
   return result;
 }
 
+double Args::elements() const {
+  double count = 0;
+  for (const Argument& argument : arguments_) {
+    if (const auto* tensor = std::get_if<Tensor>(&argument.value)) count += static_cast<double>(tensor->count());
+    if (const auto* list = std::get_if<Tensors>(&argument.value)) {
+      for (const Tensor& tensor : *list) count += static_cast<double>(tensor.count());
+    }
+  }
+  return count;
+}
+
 Args Args::map_operands(const std::function<Tensor(const std::string&, const Tensor&)>& change) const {
   Args result = *this;
   for (auto& [name, value] : result.arguments_) {

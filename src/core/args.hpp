@@ -52,6 +52,8 @@ class Args {
 
   /// Every tensor with its name; those of a list are named `name[0]`, `name[1]`, ...
   std::vector<std::pair<std::string, Tensor>> operands() const;
+  /// Of all operands together: a rough measure of the work.
+  double elements() const;
   /// The same arguments with each tensor replaced by `change(name, tensor)`.
   Args map_operands(const std::function<Tensor(const std::string&, const Tensor&)>& change) const;
   /// Each generated tensor draws from the stream of `seed` and its name.

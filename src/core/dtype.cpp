@@ -8,20 +8,6 @@
 namespace opcheck {
 namespace {
 
-template <class T>
-void store_raw(std::byte* data, int64_t index, T value) {
-  std::memcpy(data + index * static_cast<int64_t>(sizeof(T)), &value, sizeof(T));
-}
-
-/// `value` is already a float16 value.
-uint16_t encode_float16(double value) {
-  const uint32_t sign = std::signbit(value) ? 0x8000U : 0U;
-  const double magnitude = std::abs(value);
-  if (!std::isfinite(value)) return static_cast<uint16_t>(std::isnan(value) ? 0x7e00U : sign | 0x7c00U);
-  if (magnitude < 0x1p-14) return static_cast<uint16_t>(sign | static_cast<uint32_t>(magnitude * 0x1p24));
-  return static_cast<uint16_t>(sign | ((std::bit_cast<uint64_t>(magnitude) >> 42U) - ((1023U - 15U) << 10U)));
-}
-
 DTypes up_to(DType last) {
   // float32 leads: it is the dtype that gets the most built-in cases.
   DTypes dtypes{DType::Float32, DType::Float16, DType::BFloat16};
@@ -61,48 +47,12 @@ std::string unknown_dtype(std::string_view name) {
   return cat("unknown dtype ", quote(name), ".", suggestion(name, names), " Known: ", join(names, ", "));
 }
 
-int64_t wrap_to(DType dtype, int64_t value) {
-  switch (dtype) {
-    case DType::Bool: return value != 0 ? 1 : 0;
-    case DType::UInt8: return static_cast<uint8_t>(value);
-    case DType::Int8: return static_cast<int8_t>(value);
-    case DType::Int16: return static_cast<int16_t>(value);
-    case DType::Int32: return static_cast<int32_t>(value);
-    default: return value;
-  }
-}
-
 double detail::decode_float16(uint16_t bits) {
   const uint64_t rest = bits & 0x7fffU;
   double magnitude = std::bit_cast<double>((rest + ((1023U - 15U) << 10U)) << 42U);
   if (rest < 0x400) magnitude = static_cast<double>(rest) * 0x1p-24;
   if (rest >= 0x7c00) magnitude = rest == 0x7c00 ? INFINITY : NAN;
   return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits & 0x8000U} << 48U);
-}
-
-void store_real(DType dtype, std::byte* data, int64_t index, double value) {
-  switch (dtype) {
-    case DType::Float64: return store_raw(data, index, value);
-    case DType::Float32: return store_raw(data, index, static_cast<float>(value));
-    case DType::Float16: return store_raw(data, index, encode_float16(round_to(dtype, value)));
-    default: {
-      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(round_to(dtype, value)));
-      return store_raw(data, index, static_cast<uint16_t>(bits >> 16U));
-    }
-  }
-}
-
-void store_integer(DType dtype, std::byte* data, int64_t index, int64_t value) {
-  switch (dtype) {
-    case DType::Int64: return store_raw(data, index, value);
-    case DType::Int32: return store_raw(data, index, static_cast<int32_t>(value));
-    case DType::Int16: return store_raw(data, index, static_cast<int16_t>(value));
-    case DType::Int8:
-    case DType::UInt8: return store_raw(data, index, static_cast<uint8_t>(value));
-    case DType::Bool: return store_raw(data, index, static_cast<uint8_t>(value != 0));
-    case DType::Float32: return store_raw(data, index, static_cast<float>(value));
-    default: return store_real(dtype, data, index, static_cast<double>(value));
-  }
 }
 
 }  // namespace opcheck

@@ -14,12 +14,13 @@
 #include <string_view>
 #include <vector>
 
+#include "core/bytes.hpp"
+
 namespace opcheck {
 
 /// Kernels know these by number (kernel/view.cuh).
 enum class DType : int { Float16, BFloat16, Float32, Float64, UInt8, Int8, Int16, Int32, Int64, Bool };
 using DTypes = std::vector<DType>;
-using Bytes = std::vector<std::byte>;
 
 struct DTypeInfo {
   std::string_view name;
@@ -82,7 +83,16 @@ inline double round_to(DType dtype, double value) {
 }
 
 /// `value` wrapped to an integer dtype; for bool, whether it is not zero.
-int64_t wrap_to(DType dtype, int64_t value);
+inline int64_t wrap_to(DType dtype, int64_t value) {
+  switch (dtype) {
+    case DType::Bool: return value != 0 ? 1 : 0;
+    case DType::UInt8: return static_cast<uint8_t>(value);
+    case DType::Int8: return static_cast<int8_t>(value);
+    case DType::Int16: return static_cast<int16_t>(value);
+    case DType::Int32: return static_cast<int32_t>(value);
+    default: return value;
+  }
+}
 
 namespace detail {
 template <class T>
@@ -91,6 +101,21 @@ T load_raw(const std::byte* data, int64_t index) {
   std::memcpy(&value, data + index * static_cast<int64_t>(sizeof(T)), sizeof(T));
   return value;
 }
+
+template <class T>
+void store_raw(std::byte* data, int64_t index, T value) {
+  std::memcpy(data + index * static_cast<int64_t>(sizeof(T)), &value, sizeof(T));
+}
+
+/// `value` is already a float16 value.
+inline uint16_t encode_float16(double value) {
+  const uint32_t sign = std::signbit(value) ? 0x8000U : 0U;
+  const double magnitude = std::abs(value);
+  if (!std::isfinite(value)) return static_cast<uint16_t>(std::isnan(value) ? 0x7e00U : sign | 0x7c00U);
+  if (magnitude < 0x1p-14) return static_cast<uint16_t>(sign | static_cast<uint32_t>(magnitude * 0x1p24));
+  return static_cast<uint16_t>(sign | ((std::bit_cast<uint64_t>(magnitude) >> 42U) - ((1023U - 15U) << 10U)));
+}
+
 double decode_float16(uint16_t bits);
 }  // namespace detail
 
@@ -116,8 +141,30 @@ inline double load_real(DType dtype, const std::byte* data, int64_t index) {
 }
 
 /// Stores `value` rounded to a float dtype.
-void store_real(DType dtype, std::byte* data, int64_t index, double value);
+inline void store_real(DType dtype, std::byte* data, int64_t index, double value) {
+  switch (dtype) {
+    case DType::Float64: return detail::store_raw(data, index, value);
+    case DType::Float32: return detail::store_raw(data, index, static_cast<float>(value));
+    case DType::Float16: return detail::store_raw(data, index, detail::encode_float16(round_to(dtype, value)));
+    default: {
+      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(round_to(dtype, value)));
+      return detail::store_raw(data, index, static_cast<uint16_t>(bits >> 16U));
+    }
+  }
+}
+
 /// Stores `value` wrapped to an integer or bool dtype, or rounded to a float one.
-void store_integer(DType dtype, std::byte* data, int64_t index, int64_t value);
+inline void store_integer(DType dtype, std::byte* data, int64_t index, int64_t value) {
+  switch (dtype) {
+    case DType::Int64: return detail::store_raw(data, index, value);
+    case DType::Int32: return detail::store_raw(data, index, static_cast<int32_t>(value));
+    case DType::Int16: return detail::store_raw(data, index, static_cast<int16_t>(value));
+    case DType::Int8:
+    case DType::UInt8: return detail::store_raw(data, index, static_cast<uint8_t>(value));
+    case DType::Bool: return detail::store_raw(data, index, static_cast<uint8_t>(value != 0));
+    case DType::Float32: return detail::store_raw(data, index, static_cast<float>(value));
+    default: return store_real(dtype, data, index, static_cast<double>(value));
+  }
+}
 
 }  // namespace opcheck

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "core/simd.hpp"
 #include "core/text.hpp"
 
 namespace opcheck {
@@ -14,7 +15,10 @@ struct Hasher::State {
 Hasher::Hasher() : state_(std::make_unique<State>()) { XXH3_128bits_reset(&state_->xxh); }
 Hasher::~Hasher() = default;
 
-void Hasher::add(const void* data, size_t size) { XXH3_128bits_update(&state_->xxh, data, size); }
+void Hasher::add(const void* data, size_t size) {
+  if (uses_avx2()) return detail::add_with_avx2(&state_->xxh, data, size);
+  XXH3_128bits_update(&state_->xxh, data, size);
+}
 
 std::string Hasher::text() const {
   const XXH128_hash_t hash = XXH3_128bits_digest(&state_->xxh);

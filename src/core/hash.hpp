@@ -7,6 +7,10 @@
 
 namespace opcheck {
 
+namespace detail {
+void add_with_avx2(void* state, const void* data, size_t size);
+}
+
 class Hasher {
  public:
   Hasher();

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace opcheck {
@@ -20,6 +21,7 @@ int usable_cores() {
 }
 
 int threads = usable_cores();
+thread_local bool in_team = false;  // the cores are busy already, so a loop within a task starts no threads
 
 }  // namespace
 
@@ -30,28 +32,37 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& task) {
   constexpr std::chrono::microseconds kWorthAThread(200);
   const auto start = std::chrono::steady_clock::now();
   int64_t done = 0;
-  while (done < count && (threads == 1 || std::chrono::steady_clock::now() - start < kWorthAThread)) task(done++);
-  if (done == count) return;
+  while (done < count && (threads == 1 || in_team || std::chrono::steady_clock::now() - start < kWorthAThread)) {
+    task(done++);
+  }
+  if (done < count)
+    parallel_for(
+        count - done - 1, [&](int64_t i) { task(done + 1 + i); }, [&] { task(done); });
+}
 
-  std::atomic<int64_t> next(done);
+void parallel_for(int64_t count, const std::function<void(int64_t)>& task, const std::function<void()>& first) {
+  std::atomic<int64_t> next(0);
   std::mutex mutex;
   std::exception_ptr failure;
-  const auto work = [&] {
+  const auto work = [&](bool leads) {
+    const bool nested = std::exchange(in_team, true);
     try {
+      if (leads) first();
       for (int64_t i = next++; i < count; i = next++) task(i);
     } catch (...) {
       next = count;
       const std::lock_guard lock(mutex);
       if (!failure) failure = std::current_exception();
     }
+    in_team = nested;
   };
   std::vector<std::thread> helpers;
   try {
-    for (int64_t i = 1; i < std::min<int64_t>(threads, count - done); ++i) helpers.emplace_back(work);
+    for (int64_t i = 0; !in_team && i < std::min<int64_t>(threads - 1, count); ++i) helpers.emplace_back(work, false);
   } catch (const std::system_error&) {
     // A tight ulimit allows fewer threads; the ones that started do all the work.
   }
-  work();
+  work(true);
   for (std::thread& helper : helpers) helper.join();
   if (failure) std::rethrow_exception(failure);
 }

@@ -14,4 +14,7 @@ void set_thread_count(int count);
 /// Rethrows the first exception.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task);
 
+/// The same for work that is known to be long. The calling thread does `first` while the others begin the tasks.
+void parallel_for(int64_t count, const std::function<void(int64_t)>& task, const std::function<void()>& first);
+
 }  // namespace opcheck

@@ -30,9 +30,6 @@ constexpr uint64_t to_below(uint64_t bits, uint64_t bound) {
   return static_cast<uint64_t>((static_cast<__uint128_t>(bits) * bound) >> 64U);
 }
 
-/// Standard normal, from a piecewise linear inverse distribution function: within 1e-4, and cut off at 7.1.
-double to_normal(uint64_t bits);
-
 /// Successive draws of one stream, for choices that are not tensor data.
 class Random {
  public:

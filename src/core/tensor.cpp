@@ -4,8 +4,25 @@
 
 #include "core/parallel.hpp"
 #include "core/text.hpp"
+#include "core/widen.hpp"
 
 namespace opcheck {
+namespace {
+
+template <class T>
+void read_widened(const Tensor& tensor, int64_t begin, int64_t count, T* out) {
+  const DType dtype = tensor.dtype();
+  if (tensor.data() != nullptr) return widen(dtype, tensor.data()->data() + begin * size_of(dtype), count, out);
+  constexpr int64_t kPiece = 2048;
+  alignas(8) std::array<std::byte, kPiece * 8> piece;
+  for (int64_t done = 0; done < count; done += kPiece) {
+    const int64_t length = std::min(kPiece, count - done);
+    tensor.read(begin + done, length, piece.data());
+    widen(dtype, piece.data(), length, out + done);
+  }
+}
+
+}  // namespace
 
 Tensor::Tensor(DType dtype, Shape shape, Fill fill)
     : dtype_(dtype),
@@ -80,10 +97,14 @@ void Tensor::read(int64_t begin, int64_t count, std::byte* out) const {
     return;
   }
   constexpr int64_t kTile = 1 << 15;
+  if (count <= kTile) return generate(begin, count, out);
   parallel_for((count + kTile - 1) / kTile, [&](int64_t tile) {
     generate(begin + tile * kTile, std::min(kTile, count - tile * kTile), out + tile * kTile * size);
   });
 }
+
+void Tensor::widen(int64_t begin, int64_t count, double* out) const { read_widened(*this, begin, count, out); }
+void Tensor::widen(int64_t begin, int64_t count, int64_t* out) const { read_widened(*this, begin, count, out); }
 
 Bytes Tensor::storage(std::byte gap) const {
   const int64_t size = size_of(dtype_);

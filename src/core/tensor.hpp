@@ -49,6 +49,9 @@ class Tensor {
   Scalar at(int64_t index) const;
   /// Writes elements [begin, begin + count) to `out`.
   void read(int64_t begin, int64_t count, std::byte* out) const;
+  /// The same as doubles or, for integer and bool dtypes, as int64.
+  void widen(int64_t begin, int64_t count, double* out) const;
+  void widen(int64_t begin, int64_t count, int64_t* out) const;
   /// The `layout().span()` elements of device memory, with `gap` in every byte that no element covers.
   Bytes storage(std::byte gap) const;
   /// The same in successive pieces, each with its first byte, so that a large dense tensor is never whole in memory.

@@ -6,14 +6,12 @@
 namespace opcheck {
 namespace {
 
-constexpr int64_t kTile = 1 << 13;    // elements a task: its expected values stay in the cache
-constexpr int64_t kWindow = 1 << 23;  // elements read from the device at a time
-
 struct Call {
   const Operator& op;
   const Args& args;
   const OutputSpecs& specs;
   bool library;
+  Shortcut shortcut = {};
 
   /// The type whose rounding the limits are made of: the data's, or the output's where the data are integers.
   DType dtype(size_t output) const {
@@ -23,28 +21,54 @@ struct Call {
 
   Subject subject(size_t output, Arithmetic arithmetic, std::optional<std::byte> poison = {}) const {
     arithmetic.library = library;
-    return {op, args, static_cast<int>(output), specs[output], arithmetic, poison};
+    return {op,
+            args,
+            static_cast<int>(output),
+            specs[output],
+            arithmetic,
+            poison,
+            arithmetic.sums_grow ? shortcut : Shortcut()};
   }
 };
 
-Tally compare(const Subject& subject, const Output& output, Hasher* hasher) {
+/// An output is read a window at a time. While the other threads judge one, the caller reads and hashes the next.
+Tally compare(const Subject& subject, const Output& output, Hasher* hasher = nullptr,
+              const std::function<void(double)>& progress = {}) {
+  constexpr int64_t kEachThread = 1 << 19;  // elements, which stay in the shared cache
+  constexpr int64_t kLargestWindow = 1 << 24;
   const int64_t count = count_of(output.shape);
   const int64_t size = size_of(output.dtype);
   const int64_t grain = std::max<int64_t>(subject.spec.grain, 1);
   const int64_t tile = std::max<int64_t>(kTile / grain, 1) * grain;
-  const int64_t window = std::max<int64_t>(kWindow / tile, 1) * tile;
-  Tally total(output.shape);
-  Bytes actual(std::min(window, count) * size);
-  for (int64_t start = 0; start < count; start += window) {
+  const int64_t wanted = std::max(kEachThread, 4 * std::min(tile, kLargestWindow)) * thread_count();
+  const int64_t window = std::max<int64_t>(std::min(wanted, kLargestWindow) / tile, 1) * tile;
+  const auto read = [&](int64_t start, Bytes& into) {
     const int64_t length = std::min(window, count - start);
-    output.read(start, length, actual.data());
-    if (hasher != nullptr) hasher->add(actual.data(), length * size);
-    std::vector<Tally> tallies((length + tile - 1) / tile, Tally(output.shape));
-    parallel_for(static_cast<int64_t>(tallies.size()), [&](int64_t t) {
-      tallies[t] = compare_range(subject, start + t * tile, start + std::min(length, (t + 1) * tile),
+    if (length <= 0) return;
+    into.resize(length * size);
+    output.read(start, length, into.data());
+    if (hasher != nullptr) hasher->add(into.data(), into.size());
+  };
+  Tally total(output.shape);
+  Bytes actual;
+  Bytes next;
+  read(0, actual);
+  for (int64_t start = 0; start < count; start += window) {
+    const int64_t end = std::min(start + window, count);
+    std::vector<std::optional<Tally>> tallies((end - start + tile - 1) / tile);
+    const auto judge_tile = [&](int64_t t) {
+      tallies[t] = compare_range(subject, start + t * tile, std::min(end, start + (t + 1) * tile),
                                  actual.data() + t * tile * size);
-    });
-    for (const Tally& tally : tallies) total.merge(tally);
+    };
+    const auto tiles = static_cast<int64_t>(tallies.size());
+    if (count > window) {
+      parallel_for(tiles, judge_tile, [&] { read(end, next); });
+      if (progress) progress(static_cast<double>(end) / static_cast<double>(count));
+    } else {
+      parallel_for(tiles, judge_tile);
+    }
+    for (const std::optional<Tally>& tally : tallies) total.merge(*tally);
+    std::swap(actual, next);
   }
   return total;
 }
@@ -59,7 +83,7 @@ bool too_wrong_for_rounding(const Call& call, size_t index, const Output& output
   Arithmetic once(call.dtype(index));
   once.sums_grow = false;
   constexpr double kConditionLimit = 64 * 2;  // a sum's step is counted as 2u
-  const Tally conditioning = compare(call.subject(index, once), output, nullptr);
+  const Tally conditioning = compare(call.subject(index, once), output);
   return conditioning.largest_radius <= kConditionLimit * once.u * rms;
 }
 
@@ -67,7 +91,7 @@ std::optional<Mode> explaining_mode(const Call& call, size_t index, const Output
   if (strict.pattern.symptom(false) == "never-written") return std::nullopt;
   for (const Mode mode : call.op.modes) {
     if (!applies_to(mode, call.dtype(index))) continue;
-    const Tally relaxed = compare(call.subject(index, Arithmetic(call.dtype(index), mode)), output, nullptr);
+    const Tally relaxed = compare(call.subject(index, Arithmetic(call.dtype(index), mode)), output);
     if (relaxed.pattern.wrong() > 0) continue;
     const bool rounds = mode != Mode::Overflow && mode != Mode::FlushedDenormals;
     if (!rounds || !too_wrong_for_rounding(call, index, output, strict)) return mode;
@@ -134,7 +158,8 @@ Verdict judge_values(const Call& call, const Outputs& outputs, const JudgeOption
   Hasher hasher;
   verdict.worst_error = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tally tally = compare(call.subject(i, Arithmetic(call.dtype(i)), options.poison), outputs[i], &hasher);
+    const Tally tally =
+        compare(call.subject(i, Arithmetic(call.dtype(i)), options.poison), outputs[i], &hasher, options.progress);
     verdict.worst_error = std::max(*verdict.worst_error, tally.worst_share);
     verdict.ulp_error = std::max(verdict.ulp_error, tally.worst_ulps);
     verdict.open_elements += call.op.properties ? 0 : tally.open;
@@ -174,8 +199,8 @@ Outputs outputs_of(const Tensors& tensors) {
 
 Verdict judge(const Operator& op, const Args& args, const OutputSpecs& specs, const Outputs& outputs,
               const JudgeOptions& options) {
-  const Call call{op, args, specs, options.library};
   std::optional<Verdict> verdict = wrong_form(specs, outputs);
+  const Call call{op, args, specs, options.library, op.shortcut && !verdict ? op.shortcut(args) : Shortcut()};
   if (!verdict) verdict = judge_values(call, outputs, options);
   if (verdict->status != Status::Pass) attach_values(call, outputs, *verdict);
   return *verdict;

@@ -25,6 +25,8 @@ struct JudgeOptions {
   std::optional<std::byte> poison;  // what unwritten memory holds
   Rerun rerun;
   bool library = false;  // see Arithmetic::library
+  /// Told the share of a large output that has been judged.
+  std::function<void(double)> progress = {};
 };
 
 /// `args` are complete, seeded and accepted by the operator, whose check gave `specs`.

@@ -41,71 +41,94 @@ class Comparison {
  public:
   using Element = typename Expected<R>::Element;
 
-  Comparison(const Subject& subject, int64_t begin, int64_t end, const std::byte* actual)
+  Comparison(const Subject& subject, Expected<R> expected, const std::byte* actual)
       : subject_(subject),
         dtype_(subject.spec.dtype),
         rule_{dtype_, subject.op.signed_zeros, subject.arithmetic.flush_below},
-        expected_(compute<R>(subject, begin, end)),
+        expected_(std::move(expected)),
         actual_(actual),
         tally_(subject.spec.shape) {
     poison_.fill(subject.poison.value_or(std::byte{0}));
   }
 
   Tally run() && {
-    switch (dtype_) {  // a constant dtype lets the compiler drop the dispatch from the loop
-      case DType::Float16: compare_reals<DType::Float16>(); break;
-      case DType::BFloat16: compare_reals<DType::BFloat16>(); break;
-      case DType::Float32: compare_reals<DType::Float32>(); break;
-      case DType::Float64: compare_reals<DType::Float64>(); break;
-      default: compare_integers();
-    }
-    keep_worst(tally_.worst);
+    is_float(dtype_) ? compare_all<double>() : compare_all<int64_t>();
     return std::move(tally_);
   }
 
  private:
-  template <DType kDType>
-  void compare_reals() {
-    const double poison = subject_.poison ? load_real(kDType, poison_.data(), 0) : std::nan("");
-    Tally sums(Shape{});  // a local, which the compiler can keep in registers
-    for (int64_t i = 0; i < expected_.end - expected_.begin; ++i) {
-      const Element& element = expected_.elements[i];
-      const double value = load_real(kDType, actual_, i);
-      const auto mid = static_cast<double>(element.mid);
-      const auto radius = static_cast<double>(element.radius);
-      const auto error = static_cast<double>(std::abs(value - element.mid));
-      sums.all_zero = sums.all_zero && value == 0;
-      if (std::abs(mid) + radius < kInfinity) {
-        sums.squares += mid * mid;
-        sums.largest_radius = std::max(sums.largest_radius, radius);
-        ++sums.finite;
-      }
-      const bool plainly_right = error <= radius && radius < kInfinity && value != 0 && value != poison;
-      if (!plainly_right && !settle(i, value == poison)) continue;
-      if (error > 0 && error < kInfinity) {
-        const double spacing = ulp(kDType, mid);
-        const double limit = radius + spacing / 2;
-        if (error > sums.worst_share * limit) sums.worst_share = std::min(1.0, error / limit);
-        if (error > sums.worst_ulps * spacing) sums.worst_ulps = error / spacing;
+  /// The screen takes what it can, and a few elements from wherever it stops are looked at one by one.
+  template <class T>
+  void compare_all() {
+    constexpr int64_t kPiece = 512;
+    constexpr int64_t kOneByOne = 8;
+    std::array<T, kPiece> values;
+    T poison = std::numeric_limits<T>::max();  // `is_poison` ignores it where there is none
+    if (subject_.poison) widen(dtype_, poison_.data(), 1, &poison);
+    for (int64_t first = 0; first < expected_.end - expected_.begin; first += kPiece) {
+      const int64_t count = std::min(kPiece, expected_.end - expected_.begin - first);
+      widen(dtype_, actual_ + first * size_of(dtype_), count, values.data());
+      // The next piece comes from memory while this one is compared.
+      const int64_t ahead = std::min(first + 2 * kPiece, expected_.end - expected_.begin) * size_of(dtype_);
+      for (int64_t at = (first + kPiece) * size_of(dtype_); at < ahead; at += 64) __builtin_prefetch(actual_ + at);
+      for (int64_t i = 0; i < count;) {
+        i += screened(first + i, values.data() + i, count - i, poison);
+        for (const int64_t last = std::min(count, i + kOneByOne); i < last; ++i) {
+          compare_one(first + i, values[i], subject_.poison && values[i] == poison);
+        }
       }
     }
-    tally_.merge(sums);
   }
 
-  void compare_integers() {
-    const int64_t poison = load_integer(dtype_, poison_.data(), 0);
-    for (int64_t i = 0; i < expected_.end - expected_.begin; ++i) {
-      const Element& element = expected_.elements[i];
-      const int64_t value = load_integer(dtype_, actual_, i);
-      const bool is_poison = value == poison && subject_.poison;
-      tally_.all_zero = tally_.all_zero && value == 0;
-      if (element.radius != 0 || value != element.integer || is_poison) settle(i, is_poison);
+  int64_t screened(int64_t i, const double* values, int64_t count, double poison) {
+    if constexpr (std::is_same_v<R, double>) {
+      if (dtype_ == DType::Float64) return 0;
+      return screen(
+          RealRun{expected_.mids() + i, expected_.radii() + i, values, count, dtype_, poison, rule_.signed_zeros},
+          tally_);
     }
+    return 0;
+  }
+
+  int64_t screened(int64_t i, const int64_t* values, int64_t count, int64_t poison) {
+    if constexpr (std::is_same_v<R, double>) {
+      return screen(IntegerRun{expected_.integers() + i, expected_.radii() + i, values, count, poison}, tally_);
+    }
+    return 0;
+  }
+
+  Element element_at(int64_t i) const { return expected_.at(expected_.begin + i); }
+
+  void compare_one(int64_t i, double value, bool is_poison) {
+    const Element element = element_at(i);
+    const auto mid = static_cast<double>(element.mid);
+    const auto radius = static_cast<double>(element.radius);
+    const auto error = static_cast<double>(std::abs(value - element.mid));
+    tally_.all_zero = tally_.all_zero && value == 0;
+    if (std::abs(mid) + radius < kInfinity) {
+      tally_.squares += mid * mid;
+      tally_.largest_radius = std::max(tally_.largest_radius, radius);
+      ++tally_.finite;
+    }
+    const bool plainly_right = error <= radius && radius < kInfinity && value != 0 && !is_poison;
+    if (!plainly_right && !settle(i, is_poison)) return;
+    if (!(error > 0 && error < kInfinity)) return;
+    const double spacing = ulp(dtype_, mid);
+    const double limit = radius + spacing / 2;
+    if (error > tally_.worst_share * limit)
+      tally_.worst_share = std::max(tally_.worst_share, std::min(1.0, error / limit));
+    if (error > tally_.worst_ulps * spacing) tally_.worst_ulps = error / spacing;
+  }
+
+  void compare_one(int64_t i, int64_t value, bool is_poison) {
+    const Element element = element_at(i);
+    tally_.all_zero = tally_.all_zero && value == 0;
+    if (element.radius != 0 || value != element.integer || is_poison) settle(i, is_poison);
   }
 
   /// The full rule, for an element that is not plainly right. True if it is within the limit of its main value.
   bool settle(int64_t i, bool is_poison) {
-    const Element& element = expected_.elements[i];
+    const Element element = element_at(i);
     if (!(element.radius >= 0)) {
       throw std::logic_error(
           cat("the reference of ", subject_.op.name, " left element ", expected_.begin + i, " unset"));
@@ -137,7 +160,7 @@ class Comparison {
       std::array<std::byte, 8> flipped{};
       std::copy_n(actual_ + i * size, size, flipped.data());
       flipped.at(bit / 8) ^= std::byte{1} << (bit % 8);
-      if (rule_.accepts(expected_.elements[i], flipped.data(), 0)) return true;
+      if (rule_.accepts(element_at(i), flipped.data(), 0)) return true;
     }
     return false;
   }
@@ -154,7 +177,7 @@ class Comparison {
   }
 
   void record_miss(int64_t i, bool is_poison) {
-    const Element& element = expected_.elements[i];
+    const Element element = element_at(i);
     const Scalar actual = Scalar::load(dtype_, actual_, i);
     const Scalar right = is_float(dtype_)        ? Scalar(round_to(dtype_, static_cast<double>(element.mid)))
                          : dtype_ == DType::Bool ? Scalar(element.integer != 0)
@@ -182,7 +205,7 @@ class Comparison {
   ElementRule rule_;
   Expected<R> expected_;
   const std::byte* actual_;
-  std::array<std::byte, 8> poison_{};
+  alignas(8) std::array<std::byte, 8> poison_{};
   Tally tally_;
 };
 
@@ -194,17 +217,33 @@ ReferenceValues values_in(const Subject& subject) {
   Bytes data(count * size_of(dtype));
   std::vector<double> limits(count);
   for (int64_t i = 0; i < count; ++i) {
-    const auto& element = expected.elements[i];
+    const auto element = expected.at(i);
     (is_float(dtype) ? Scalar(static_cast<double>(element.mid)) : Scalar(element.integer)).store(dtype, data.data(), i);
     limits[i] = limit_of(dtype, element);
   }
   for (const auto& [index, other] : expected.alternatives) {
-    const auto& main = expected.elements[index];
+    const auto main = expected.at(index);
     const bool same =
         other.integer == main.integer && (other.mid == main.mid || (std::isnan(other.mid) && std::isnan(main.mid)));
     limits[index] = same ? std::max(limits[index], limit_of(dtype, other)) : kInfinity;
   }
   return {Tensor(dtype, subject.spec.shape, std::move(data)), std::move(limits)};
+}
+
+template <class R>
+Tally compare_in(const Subject& subject, int64_t begin, int64_t end, const std::byte* actual) {
+  if (!subject.shortcut || !subject.shortcut(begin, end, actual)) {
+    return Comparison<R>(subject, compute<R>(subject, begin, end), actual).run();
+  }
+  // The output is its own reference. It is still tallied, and may still hold the poison.
+  Tally total(subject.spec.shape);
+  for (int64_t first = begin; first < end; first += kTile) {
+    const std::byte* values = actual + (first - begin) * size_of(subject.spec.dtype);
+    Expected<R> expected(subject.output, subject.spec, first, std::min(end, first + kTile), subject.arithmetic);
+    expected.copy_all(values);
+    total.merge(Comparison<R>(subject, std::move(expected), values).run());
+  }
+  return total;
 }
 
 bool needs_long_double(const Subject& subject) { return subject.arithmetic.compute == DType::Float64; }
@@ -214,7 +253,7 @@ bool needs_long_double(const Subject& subject) { return subject.arithmetic.compu
 void Tally::merge(const Tally& later) {
   pattern.merge(later.pattern);
   worst.insert(worst.end(), later.worst.begin(), later.worst.end());
-  keep_worst(worst);
+  if (!later.worst.empty()) keep_worst(worst);
   worst_share = std::max(worst_share, later.worst_share);
   worst_ulps = std::max(worst_ulps, later.worst_ulps);
   largest_miss = std::max(largest_miss, later.largest_miss);
@@ -227,8 +266,8 @@ void Tally::merge(const Tally& later) {
 }
 
 Tally compare_range(const Subject& subject, int64_t begin, int64_t end, const std::byte* actual) {
-  return needs_long_double(subject) ? Comparison<long double>(subject, begin, end, actual).run()
-                                    : Comparison<double>(subject, begin, end, actual).run();
+  return needs_long_double(subject) ? compare_in<long double>(subject, begin, end, actual)
+                                    : compare_in<double>(subject, begin, end, actual);
 }
 
 ReferenceValues reference_values(const Subject& subject) {

@@ -4,25 +4,20 @@
 #include <optional>
 
 #include "judge/pattern.hpp"
+#include "judge/screen.hpp"
 #include "ops/engine/operator.hpp"
 
 namespace opcheck {
 
 /// What comparing a range found. Tallies of successive ranges merge.
-struct Tally {
+struct Tally : Sums {
   explicit Tally(const Shape& shape) : pattern(shape) {}
   void merge(const Tally& later);
 
   Pattern pattern;
   std::vector<std::pair<double, Mismatch>> worst;  // with the error as a share of the limit, largest first
-  double worst_share = 0;
-  double worst_ulps = 0;
-  double largest_miss = 0;  // the largest error outside a limit
-  double squares = 0;       // of the finite expected values
-  double largest_radius = 0;
-  int64_t finite = 0;
+  double largest_miss = 0;                         // the largest error outside a limit
   int64_t open = 0;
-  bool all_zero = true;
   bool poison_accepted = false;
 };
 
@@ -34,7 +29,11 @@ struct Subject {
   const OutputSpec& spec;
   Arithmetic arithmetic;
   std::optional<std::byte> poison;
+  Shortcut shortcut = {};
 };
+
+/// Elements whose expected values stay in the cache.
+inline constexpr int64_t kTile = 1 << 13;
 
 /// `actual` holds elements [begin, end), which are multiples of the output's grain.
 Tally compare_range(const Subject& subject, int64_t begin, int64_t end, const std::byte* actual);

@@ -15,6 +15,7 @@ struct Position {
   int wave_size;
   int64_t block;
   int64_t block_count;
+  bool synchronising;  // a thread of the block has had to wait for others
 };
 inline constinit thread_local Position position{};
 
@@ -23,6 +24,13 @@ inline int block_size() { return position.block_size; }
 inline int wave_size() { return position.wave_size; }
 inline int64_t block_id() { return position.block; }
 inline int64_t block_count() { return position.block_count; }
+
+/// Goes on to the block's next thread, for as long as none has had to wait.
+inline bool next_thread() {
+  if (position.synchronising || position.thread + 1 == position.block_size) return false;
+  ++position.thread;
+  return true;
+}
 
 void barrier();
 uint32_t shuffle_word(uint32_t value, int lane);

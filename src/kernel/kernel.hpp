@@ -23,7 +23,7 @@ struct KernelInfo {
   const char* name;
   const char* file;
   bool hostcall;    // it asserts or prints
-  HostEntry entry;  // one thread of it, as the host compiler built it
+  HostEntry entry;  // its threads, as the host compiler built it
   size_t params_size;
 };
 

@@ -126,8 +126,10 @@ OC_DEVICE void prove(const Proof& proof) {
 #ifdef OC_HOST
 #define OC_DEFINE_KERNEL(name, Params, hostcall, ...)                                                 \
   inline const Kernel<Params> name(#name, __FILE__, hostcall, [](const Proof& proof, const void* p) { \
-    __VA_ARGS__(*static_cast<const Params*>(p));                                                      \
-    prove(proof);                                                                                     \
+    do {                                                                                              \
+      __VA_ARGS__(*static_cast<const Params*>(p));                                                    \
+      prove(proof);                                                                                   \
+    } while (host::next_thread());                                                                    \
   });
 #define OC_DEFINE_SET(name, Params, ...) inline const KernelSet<Params> name{__VA_ARGS__};
 #else

@@ -34,14 +34,14 @@ Verdict round_trip(const ProbeContext& context, std::byte* host, int64_t size, i
   const std::string what = cat("a copy of ", plural(size, "byte"), " at offset ", offset, ", to the device and back");
   const Tensor sent = pattern(size, static_cast<uint64_t>(size + offset));
   const GuardedBuffer buffer(device, "the target of a copy", size + offset, kPoison);
-  context.launcher.watch(Phase::Host);
+  context.launcher.pulse().enter(Phase::Host);
   sent.read(0, size, host + offset);
-  context.launcher.watch(Phase::Device);
+  context.launcher.pulse().enter(Phase::Device);
   device.upload(buffer.data() + offset, host + offset, size);
   std::fill_n(host, size + offset + 1, kPoison);
   device.download(host + offset, buffer.data() + offset, size);
   if (std::optional<Verdict> damage = buffer.damage()) return *damage;
-  context.launcher.watch(Phase::Host);
+  context.launcher.pulse().enter(Phase::Host);
   if (!untouched(host, offset) || !untouched(host + offset + size, 1)) return stray_write(what);
   return compare_bytes(what, sent, host + offset);
 }
@@ -74,7 +74,7 @@ Verdict pinned_copies(const ProbeContext& context) {
 Verdict large_copy(const ProbeContext& context) {
   constexpr int64_t kBytes = (int64_t{1} << 32) + 4099;
   if (available_host_memory() < 2 * kBytes) throw Skipped(cat("needs ", size_text(2 * kBytes), " of host memory"));
-  context.launcher.watch(Phase::Host);
+  context.launcher.pulse().enter(Phase::Host);
   const Allocation host(context.device(), kBytes + 1, true);
   return round_trip(context, host.data(), kBytes, 0);
 }
@@ -85,7 +85,7 @@ Verdict memsets(const ProbeContext& context) {
     for (const int64_t offset : kOffsets) {
       const std::string what = cat("a memset of ", plural(size, "byte"), " at offset ", offset);
       const GuardedBuffer buffer(context.device(), "the target of a memset", size + offset, kPoison);
-      context.launcher.watch(Phase::Device);
+      context.launcher.pulse().enter(Phase::Device);
       context.device().set(buffer.data() + offset, std::byte{0xa4}, size);
       Bytes now(size + offset);
       buffer.download(0, size + offset, now.data());

@@ -97,7 +97,7 @@ Verdict large_grid(const ProbeContext& context) {
 
 Verdict interleaved(const ProbeContext& context) {
   const std::unique_ptr<Device> device = context.runtime.open(static_cast<int>(context.number));
-  Launcher other(*device, [&](Phase phase) { context.launcher.watch(phase); });
+  Launcher other(*device, context.launcher.pulse());
   Verdict verdict;
   for (int turn = 0; turn < 7 && verdict.status == Status::Pass; ++turn) {
     verdict = barriers({turn % 2 == 0 ? context.launcher : other, context.runtime, 0});

@@ -59,7 +59,7 @@ Verdict run_probe(std::string_view name, Launcher& launcher, Runtime& runtime) {
   return guarded([&] {
     const Probe* probe = find_probe(name);
     if (probe == nullptr) throw std::logic_error("there is no probe " + quote(name));
-    launcher.watch(Phase::Device);
+    launcher.pulse().enter(Phase::Device);
     try {
       Verdict verdict = probe->run({launcher, runtime, parse_integer(name.substr(probe->name.size())).value_or(0)});
       verdict.exercised = true;

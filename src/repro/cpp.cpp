@@ -149,7 +149,8 @@ std::string cpp_reproducer(const Failure& failure) {
   if (route == op.routes.end() || failure.test.expect_error)
     throw UsageError(cat("the case ", quote(failure.test.id), " ran no kernel on the route ", quote(failure.route)));
   const std::unique_ptr<Device> device = emu::make_runtime(64, emu::Fault::None)->open(0);
-  Launcher launcher(*device, [](Phase) {});
+  Pulse pulse;
+  Launcher launcher(*device, pulse);
   WritingPlan plan(launcher, failure);
   route->plan(failure.args, plan);
 

@@ -35,13 +35,15 @@ std::optional<Verdict> GuardedBuffer::damage() const {
   std::optional<Verdict> changed;
   Bytes now;
   input_->for_each_stored_piece(poison_, [&](int64_t first, const Bytes& piece) {
-    if (changed) return;
-    now.resize(piece.size());
-    download(first, static_cast<int64_t>(now.size()), now.data());
-    if (std::memcmp(now.data(), piece.data(), now.size()) == 0) return;
-    const int64_t at = first + (std::mismatch(now.begin(), now.end(), piece.begin()).first - now.begin());
-    changed = problem("input-changed",
-                      cat(name_, " on the device differs from what was sent, first at byte ", at, " of ", bytes_));
+    constexpr size_t kAtOnce = size_t{1} << 20U;  // stays in the cache
+    for (size_t done = 0; done < piece.size() && !changed; done += kAtOnce) {
+      now.resize(std::min(kAtOnce, piece.size() - done));
+      download(first + static_cast<int64_t>(done), static_cast<int64_t>(now.size()), now.data());
+      if (std::memcmp(now.data(), &piece[done], now.size()) == 0) continue;
+      const size_t at = first + done + (std::mismatch(now.begin(), now.end(), &piece[done]).first - now.begin());
+      changed = problem("input-changed",
+                        cat(name_, " on the device differs from what was sent, first at byte ", at, " of ", bytes_));
+    }
   });
   return changed;
 }

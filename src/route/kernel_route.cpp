@@ -91,7 +91,7 @@ void KernelRoute::require_memory(double bytes) {
 Execution KernelRoute::execute(const Operator& op, const Args& args, const OutputSpecs& specs, std::byte poison) {
   const auto route = std::find_if(op.routes.begin(), op.routes.end(), [&](const Route& r) { return r.name == route_; });
   if (route == op.routes.end()) throw Unsupported(cat(op.name, " has no route ", quote(route_)));
-  launcher_.watch(Phase::Device);
+  launcher_.pulse().enter(Phase::Device);
   DevicePlan plan(launcher_, args, specs, poison);
   std::optional<Verdict> problem;
   try {
@@ -104,13 +104,13 @@ Execution KernelRoute::execute(const Operator& op, const Args& args, const Outpu
     problem = Verdict::of(Status::Fail, "wrong-values", wrong.what());
   }
   if (std::optional<Verdict> damage = plan.damage()) problem = std::move(damage);
-  launcher_.watch(Phase::Host);
+  launcher_.pulse().enter(Phase::Host);
   return {std::move(plan.outputs), std::move(problem)};
 }
 
 Verdict run_copy(const Case& c, Launcher& launcher) {
   return guarded([&] {
-    launcher.watch(Phase::Device);
+    launcher.pulse().enter(Phase::Device);
     Verdict verdict;
     const Args args = c.inputs();
     const OutputSpecs none;

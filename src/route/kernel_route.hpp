@@ -10,6 +10,7 @@ class KernelRoute final : public RouteRunner {
   /// `route` names one of the operator's routes.
   KernelRoute(Launcher& launcher, std::string route) : launcher_(launcher), route_(std::move(route)) {}
 
+  Pulse& pulse() const override { return launcher_.pulse(); }
   bool is_library() const override { return route_ == kVendorRoute; }
   void require_memory(double bytes) override;
   Execution execute(const Operator& op, const Args& args, const OutputSpecs& specs, std::byte poison) override;

@@ -9,8 +9,7 @@ Verdict LaunchDropped::verdict() const {
   return verdict;
 }
 
-Launcher::Launcher(Device& device, Watch watch)
-    : device_(device), watch_(std::move(watch)), slots_(device, kMaxBlocks * 4) {
+Launcher::Launcher(Device& device, Pulse& pulse) : device_(device), pulse_(pulse), slots_(device, kMaxBlocks * 4) {
   device_.set(slots_.data(), std::byte{0}, kMaxBlocks * 4);
 }
 
@@ -18,18 +17,18 @@ void Launcher::multiply(const Gemm& gemm) {
   // A library loads its kernels at the first product of each dtype, which can take long.
   const bool first = std::count(multiplied_.begin(), multiplied_.end(), gemm.dtype) == 0;
   if (first) multiplied_.push_back(gemm.dtype);
-  watch_(first ? Phase::Compiling : Phase::Device);
+  pulse_.enter(first ? Phase::Compiling : Phase::Device);
   device_.multiply(gemm);
-  watch_(Phase::Device);
+  pulse_.enter(Phase::Device);
 }
 
 void Launcher::launch(const k::KernelInfo& kernel, Grid grid, const void* params) {
   if (grid.blocks > kMaxBlocks) throw std::logic_error(cat(kernel.name, " is launched on too many blocks"));
   if (!device_.is_prepared(kernel)) {
-    watch_(Phase::Compiling);
+    pulse_.enter(Phase::Compiling);
     device_.prepare(kernel);
   }
-  watch_(Phase::Device);
+  pulse_.enter(Phase::Device);
   device_.launch(kernel, grid.blocks, grid.threads, {reinterpret_cast<uint32_t*>(slots_.data()), ++ticket_}, params);
   std::vector<uint32_t> slots(grid.blocks);
   device_.download(slots.data(), slots_.data(), grid.blocks * 4);

@@ -14,10 +14,10 @@ struct LaunchDropped : std::runtime_error {
 
 class Launcher {
  public:
-  Launcher(Device& device, Watch watch);
+  Launcher(Device& device, Pulse& pulse);
 
   Device& device() const { return device_; }
-  void watch(Phase phase) const { watch_(phase); }
+  Pulse& pulse() const { return pulse_; }
   /// Compiles the kernel if need be, runs it and waits. Throws LaunchDropped.
   void launch(const k::KernelInfo& kernel, Grid grid, const void* params);
 
@@ -25,7 +25,7 @@ class Launcher {
 
  private:
   Device& device_;
-  Watch watch_;
+  Pulse& pulse_;
   Allocation slots_;
   DTypes multiplied_;
   uint32_t ticket_ = 0;  // new for each launch, so that the slots need no clearing

@@ -32,10 +32,12 @@ Verdict run_once(const Operator& op, const Args& args, const OutputSpecs& specs,
     return outputs;
   };
   const Execution execution = route.execute(op, args, specs, poison);
-  if (!execution.problem) return judge(op, args, specs, execution.outputs, {poison, rerun, route.is_library()});
+  JudgeOptions options{poison, rerun, route.is_library(), [&](double share) { route.pulse().advance(share); }};
+  if (!execution.problem) return judge(op, args, specs, execution.outputs, options);
 
   // The values still belong in the report: a dropped scatter shows as [0, 0] where [1, 0] is due.
-  Verdict verdict = judge(op, args, specs, execution.outputs, {poison, {}, route.is_library()});
+  options.rerun = {};
+  Verdict verdict = judge(op, args, specs, execution.outputs, options);
   const bool values_wrong = verdict.status == Status::Fail && execution.outputs.size() == specs.size();
   verdict.reason = cat(execution.problem->reason, values_wrong ? "; " + verdict.reason : "");
   if (!values_wrong) verdict.pattern = execution.problem->pattern;

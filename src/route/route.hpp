@@ -4,12 +4,9 @@
 #include <functional>
 
 #include "judge/judge.hpp"
+#include "route/pulse.hpp"
 
 namespace opcheck {
-
-/// What a worker is doing. Each phase has its own deadline, and a death is blamed on the one it happened in.
-enum class Phase { Starting, Compiling, Device, Host };
-using Watch = std::function<void(Phase)>;
 
 struct Execution {
   Outputs outputs;  // those that exist, also after a problem
@@ -21,6 +18,7 @@ class RouteRunner {
  public:
   virtual ~RouteRunner() = default;
 
+  virtual Pulse& pulse() const = 0;
   /// Whether the algorithms are somebody else's choice.
   virtual bool is_library() const = 0;
   /// Throws Skipped if buffers of this size cannot be had.

@@ -22,8 +22,8 @@ std::unique_ptr<Runtime> make_runtime(const WorkerConfig& config) {
 
 class DeviceExecutor final : public Executor {
  public:
-  DeviceExecutor(const WorkerConfig& config, Watch watch)
-      : spec_(config.device), watch_(std::move(watch)), runtime_(make_runtime(config)) {}
+  DeviceExecutor(const WorkerConfig& config, Pulse& pulse)
+      : spec_(config.device), pulse_(pulse), runtime_(make_runtime(config)) {}
 
   void load(WorkerFacts& facts) override {
     runtime_->start(facts.runtime);
@@ -36,10 +36,10 @@ class DeviceExecutor final : public Executor {
     }
     device_ = runtime_->open(spec_.index);
     // A compiler that cannot build for this GPU makes the device unusable, and not every case wrong.
-    watch_(Phase::Compiling);
+    pulse_.enter(Phase::Compiling);
     device_->prepare(k::fill_elements);
-    watch_(Phase::Starting);
-    launcher_.emplace(*device_, watch_);
+    pulse_.enter(Phase::Starting);
+    launcher_.emplace(*device_, pulse_);
   }
 
   protocol::Done run(const Task& task) override {
@@ -61,7 +61,7 @@ class DeviceExecutor final : public Executor {
 
  private:
   DeviceSpec spec_;
-  Watch watch_;
+  Pulse& pulse_;
   std::unique_ptr<Runtime> runtime_;
   int count_ = 0;
   std::unique_ptr<Device> device_;
@@ -70,8 +70,8 @@ class DeviceExecutor final : public Executor {
 
 }  // namespace
 
-std::unique_ptr<Executor> make_device_executor(const WorkerConfig& config, Watch watch) {
-  return std::make_unique<DeviceExecutor>(config, std::move(watch));
+std::unique_ptr<Executor> make_device_executor(const WorkerConfig& config, Pulse& pulse) {
+  return std::make_unique<DeviceExecutor>(config, pulse);
 }
 
 }  // namespace opcheck

@@ -32,17 +32,12 @@ Json write_verdict(const Verdict& v) {
                       write_tensors(v.actual, DataForm::Raw), std::move(mismatches), v.error_map});
 }
 
-template <class Enum>
-Enum enum_up_to(const Json& json, Enum last) {
-  const auto value = json.get<int64_t>();
-  if (value < 0 || value > static_cast<int>(last)) throw std::runtime_error("a number is out of range");
-  return static_cast<Enum>(value);
-}
-
 Verdict read_verdict(const Json& json) {
   Verdict v;
   size_t next = 0;
-  v.status = enum_up_to(json.at(next++), Status::Skipped);
+  const auto status = json.at(next++).get<size_t>();
+  if (status >= kStatusNames.size()) throw std::runtime_error("a status is out of range");
+  v.status = static_cast<Status>(status);
   const auto read = [&](auto&... fields) { (json.at(next++).get_to(fields), ...); };
   read(v.reason, v.symptom, v.pattern, v.mode, v.exercised, v.wrong_elements, v.open_elements, v.worst_error,
        v.ulp_error, v.output_hash);
@@ -59,7 +54,7 @@ Verdict read_verdict(const Json& json) {
 
 Reply read_reply(const Json& json) {
   const std::string kind = json.at(0).get<std::string>();
-  if (kind == "phase") return enum_up_to(json.at(1), Phase::Host);
+
   if (kind == "facts") return json.at(1).get<WorkerFacts>();
   if (kind == "ready") return Ready{};
   if (kind == "cannot-start") return CannotStart{json.at(1).get<std::string>()};
@@ -75,7 +70,6 @@ std::string encode(const Task& task) {
 }
 
 std::string encode(const Reply& reply) {
-  if (const auto* phase = std::get_if<Phase>(&reply)) return framed(Json::array({"phase", static_cast<int>(*phase)}));
   if (const auto* facts = std::get_if<WorkerFacts>(&reply)) return framed(Json::array({"facts", *facts}));
   if (const auto* done = std::get_if<Done>(&reply))
     return framed(Json::array({"done", write_verdict(done->verdict), done->spent}));

@@ -19,7 +19,7 @@ struct Done {
   bool spent = false;  // the worker must not be used again
 };
 
-using Reply = std::variant<Phase, WorkerFacts, Ready, CannotStart, Done>;
+using Reply = std::variant<WorkerFacts, Ready, CannotStart, Done>;
 
 std::string encode(const Task& task);
 std::string encode(const Reply& reply);

@@ -1,4 +1,4 @@
-#include <malloc.h>
+
 #include <unistd.h>
 
 #include "run/executor.hpp"
@@ -7,18 +7,16 @@
 
 namespace opcheck {
 
-void serve(const WorkerConfig& config, int channel) {
+void serve(const WorkerConfig& config, int channel, Pulse& pulse) {
   for (const auto& [name, value] : config.variables) setenv(name.c_str(), value.c_str(), 1);
-  // Cases allocate and free the same few megabytes over and over. Keeping them saves the page faults.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  keep_freed_memory();
   const auto send = [&](const protocol::Reply& reply) {
     if (!write_all(channel, protocol::encode(reply))) _exit(1);
   };
-  const Watch watch = [&](Phase phase) { send(phase); };
+
   const std::unique_ptr<Executor> executor = config.device.backend == Backend::Torch
-                                                 ? make_torch_executor(config, watch)
-                                                 : make_device_executor(config, watch);
+                                                 ? make_torch_executor(config, pulse)
+                                                 : make_device_executor(config, pulse);
 
   WorkerFacts facts;
   const auto send_facts = [&] {
@@ -29,6 +27,7 @@ void serve(const WorkerConfig& config, int channel) {
     executor->load(facts);
     send_facts();
     if (config.device.index != DeviceSpec::kAll) executor->open();
+    pulse.enter(Phase::Host);
     send(protocol::Ready{});
   } catch (const std::exception& error) {
     send_facts();
@@ -44,7 +43,10 @@ void serve(const WorkerConfig& config, int channel) {
       send_facts();
       next_look = after(0.25);
     }
+    pulse.enter(Phase::Host);
+    pulse.advance(0);
     send(done);
+    if (done.spent) break;
   }
   _exit(0);  // a broken runtime may hang in its own clean-up
 }

@@ -11,7 +11,7 @@ namespace {
 
 class TorchExecutor final : public Executor, RouteRunner {
  public:
-  TorchExecutor(WorkerConfig config, Watch watch) : config_(std::move(config)), watch_(std::move(watch)) {}
+  TorchExecutor(WorkerConfig config, Pulse& pulse) : config_(std::move(config)), pulse_(pulse) {}
 
   void load(WorkerFacts& facts) override {
     const std::string& device = config_.device.torch_device;
@@ -52,6 +52,7 @@ class TorchExecutor final : public Executor, RouteRunner {
 
  private:
   bool on_cpu() const { return config_.device.torch_device.starts_with("cpu"); }
+  Pulse& pulse() const override { return pulse_; }
   bool is_library() const override { return true; }
 
   void require_memory(double bytes) override {
@@ -94,9 +95,9 @@ class TorchExecutor final : public Executor, RouteRunner {
     return talking([&] {
       bridge_->send(request);
       for (const auto& operand : operands) bridge_->send(operand.second, poison);
-      watch_(Phase::Device);
+      pulse_.enter(Phase::Device);
       Json reply = bridge_->receive();
-      watch_(Phase::Host);
+      pulse_.enter(Phase::Host);
       return reply;
     });
   }
@@ -171,7 +172,7 @@ class TorchExecutor final : public Executor, RouteRunner {
   }
 
   WorkerConfig config_;
-  Watch watch_;
+  Pulse& pulse_;
   std::optional<torch::Bridge> bridge_;
   std::string setting_;
   std::string death_;
@@ -180,8 +181,8 @@ class TorchExecutor final : public Executor, RouteRunner {
 
 }  // namespace
 
-std::unique_ptr<Executor> make_torch_executor(const WorkerConfig& config, Watch watch) {
-  return std::make_unique<TorchExecutor>(config, std::move(watch));
+std::unique_ptr<Executor> make_torch_executor(const WorkerConfig& config, Pulse& pulse) {
+  return std::make_unique<TorchExecutor>(config, pulse);
 }
 
 }  // namespace opcheck

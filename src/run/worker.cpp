@@ -35,28 +35,37 @@ double Worker::allowance() const {
   const double timeout = config_.timeout;
   if (phase_ == Phase::Starting) return std::max(timeout, config_.device.backend == Backend::Torch ? 120.0 : 30.0);
   if (phase_ == Phase::Compiling) return std::max(timeout, 300.0);
-  double elements = 0;
-  if (task_ && task_->test) {
-    for (const auto& operand : task_->test->args.operands()) elements += static_cast<double>(operand.second.count());
-  }
-  const bool large = task_ && task_->test && task_->test->tier == Tier::Large;
+  const Case* c = !tasks_.empty() && tasks_.front().test ? &*tasks_.front().test : nullptr;
+  const bool large = c != nullptr && c->tier == Tier::Large;
+  const double elements = c != nullptr ? c->args.elements() : 0;
   const double scale = std::max(large ? 64.0 : 1.0, elements / (1 << 26));
   return scale * (phase_ == Phase::Host ? std::max(timeout, 120.0) : timeout);
 }
 
-void Worker::enter(Phase phase) {
-  phase_ = phase;
+void Worker::feel_pulse() {
+  beats_ = pulse_->beats();
+  phase_ = pulse_->phase();
   deadline_ = after(allowance());
 }
 
+void Worker::stop() {
+  child_.reset();
+  sent_tasks_ = 0;
+}
+
 void Worker::start() {
-  ready_ = task_sent_ = false;
+  ready_ = false;
   inbox_.clear();
   outbox_.clear();
+  sent_ = 0;
   log_.clear();
-  enter(Phase::Starting);
+  phase_ = Phase::Starting;
   try {
-    child_ = std::make_unique<Child>([&] { serve(config_, Child::kChannel); }, Child::Options{});
+    // New for each process, since an earlier one may be stuck in the driver and wake up later.
+    const std::shared_ptr<void> memory = shared_memory(sizeof(Pulse));
+    pulse_ = {memory, new (memory.get()) Pulse};
+    feel_pulse();
+    child_ = std::make_unique<Child>([&] { serve(config_, Child::kChannel, *pulse_); }, Child::Options{});
     log_open_ = true;
   } catch (const Unavailable& error) {
     fail_to_start(error.what(), false);
@@ -64,7 +73,7 @@ void Worker::start() {
 }
 
 void Worker::fail_to_start(const std::string& reason, bool worth_retrying) {
-  child_.reset();
+  stop();
   failed_compiling_ = phase_ == Phase::Compiling;
   logging::debug(cat(config_.device.name(), ": ", reason));
   if (++failed_starts_ < kMostFailedStarts && worth_retrying) return;
@@ -75,9 +84,15 @@ void Worker::finish_task(Verdict verdict, Feed& feed) {
   if (verdict.status == Status::Timeout) ++hangs_in_a_row_;
   if (verdict.status != Status::Timeout && verdict.exercised) hangs_in_a_row_ = 0;
   if (hangs_in_a_row_ == kMostHangsInARow) given_up_ = cat("the device hung ", kMostHangsInARow, " times in a row");
-  const Task task = *std::exchange(task_, std::nullopt);
-  task_sent_ = false;
-  feed.done(task, {std::move(verdict), std::exchange(log_, "")});
+  const Task task = std::move(tasks_.front());
+  tasks_.pop_front();
+  std::string log = std::exchange(log_, "");
+  if (sent_tasks_ > 0 && --sent_tasks_ > 0) {
+    // The next task is running already, and the latest output may be its own.
+    log_ = log.substr(log.size() - std::min(fresh_log_, log.size()));
+    feel_pulse();
+  }
+  feed.done(task, {std::move(verdict), std::move(log)});
 }
 
 void Worker::read_log() {
@@ -86,6 +101,7 @@ void Worker::read_log() {
     const size_t before = log_.size();
     log_open_ = read_available(child_->log(), log_);
     if (log_.size() == before) break;
+    fresh_log_ += log_.size() - before;
   }
   if (log_.size() > 2 * kLogKept) log_ = shorten(log_, kLogKept);
 }
@@ -93,10 +109,11 @@ void Worker::read_log() {
 void Worker::lose_process(Status status, const std::string& how, Feed& feed) {
   const std::string ending = child_->stop(status == Status::Crash && how.empty() ? 1 : 0);
   read_log();
-  child_.reset();
+  const bool busy = sent_tasks_ > 0;
+  stop();
   const std::string reason = cat("the worker ", how.empty() ? ending : how, " ", activity(phase_), last_words(log_));
   if (!ready_) return fail_to_start(reason, status == Status::Crash);
-  if (!task_sent_) return;
+  if (!busy) return;
   // SIGKILL comes from outside, as a rule for want of memory.
   const bool killed = how.empty() && (contains(ending, "SIGKILL") || contains(log_, "bad_alloc"));
   const bool slow_host = status == Status::Timeout && phase_ == Phase::Host;
@@ -110,7 +127,6 @@ void Worker::lose_process(Status status, const std::string& how, Feed& feed) {
 }
 
 void Worker::handle(protocol::Reply reply, Feed& feed) {
-  if (const auto* phase = std::get_if<Phase>(&reply)) return enter(*phase);
   if (auto* facts = std::get_if<WorkerFacts>(&reply)) {
     facts->libraries = merged(std::move(facts_.libraries), facts->libraries);
     facts_ = std::move(*facts);
@@ -122,21 +138,23 @@ void Worker::handle(protocol::Reply reply, Feed& feed) {
   } else if (std::holds_alternative<protocol::Ready>(reply)) {
     ready_ = ever_started_ = true;
     failed_starts_ = 0;
-  } else if (auto* done = std::get_if<protocol::Done>(&reply); task_sent_) {
+  } else if (auto* done = std::get_if<protocol::Done>(&reply); sent_tasks_ > 0) {
     read_log();
     if (done->verdict.status == Status::Crash) done->verdict.reason += last_words(log_);
-    if (done->spent) child_.reset();
+    if (done->spent) stop();
     finish_task(std::move(done->verdict), feed);
   }
 }
 
 void Worker::receive(Feed& feed) {
+  fresh_log_ = 0;
   read_log();
   // Looked at first: whatever an ended process wrote is in the channel by now.
   const bool ended = child_->has_ended();
   const size_t before = inbox_.size();
   const bool open = read_available(child_->channel(), inbox_);
   const bool silent = inbox_.size() == before;
+  if (pulse_->beats() != beats_) feel_pulse();
   while (child_) {
     std::optional<protocol::Reply> reply;
     try {
@@ -149,36 +167,45 @@ void Worker::receive(Feed& feed) {
   }
   if (!child_ || !silent) return;
   if (!open || ended) return lose_process(Status::Crash, "", feed);
-  if ((!ready_ || task_sent_) && Clock::now() >= deadline_) {
+  if ((!ready_ || sent_tasks_ > 0) && Clock::now() >= deadline_) {
     lose_process(Status::Timeout, cat("gave no answer for ", number_text(allowance(), 4), " s"), feed);
   }
 }
 
 void Worker::send_pending() {
-  if (ready_ && task_ && !task_sent_) {
-    outbox_ = protocol::encode(*task_);
-    sent_ = 0;
-    task_sent_ = true;
-    enter(Phase::Host);
+  for (; ready_ && sent_tasks_ < tasks_.size(); ++sent_tasks_) {
+    outbox_ += protocol::encode(tasks_[sent_tasks_]);
+    if (sent_tasks_ == 0) feel_pulse();
   }
   if (outbox_.empty()) return;
   const ssize_t sent =
       send(child_->channel(), outbox_.data() + sent_, outbox_.size() - sent_, MSG_DONTWAIT | MSG_NOSIGNAL);
   sent_ += std::max<ssize_t>(sent, 0);
-  if (sent_ == outbox_.size()) outbox_.clear();
+  if (sent_ < outbox_.size()) return;
+  outbox_.clear();
+  sent_ = 0;
+}
+
+/// Small cases are sent ahead, so that the worker does not wait for the supervisor between them.
+void Worker::take_tasks(Feed& feed) {
+  constexpr size_t kMostAhead = 16;
+  constexpr double kSmall = 1 << 14;  // elements
+  const auto is_small = [&](const Task& task) { return task.test && task.test->args.elements() <= kSmall; };
+  while (ever_started_ && tasks_.size() < kMostAhead && (tasks_.empty() || is_small(tasks_.back()))) {
+    std::optional<Task> task = feed.next();
+    if (!task) return;
+    tasks_.push_back(std::move(*task));
+  }
 }
 
 bool Worker::advance(Feed& feed) {
   if (child_) receive(feed);
-  while (!given_up_.empty()) {
-    if (!task_ && ever_started_) task_ = feed.next();
-    if (!task_ || !ever_started_) return false;
+  take_tasks(feed);
+  for (; !given_up_.empty(); take_tasks(feed)) {
+    if (tasks_.empty()) return false;
     finish_task(Verdict::of(Status::Skipped, "", given_up_), feed);
   }
-  if (!task_ && ever_started_) {
-    task_ = feed.next();
-    if (!task_) return false;
-  }
+  if (ever_started_ && tasks_.empty()) return false;
   if (!child_) start();
   if (child_) send_pending();
   return true;
@@ -212,7 +239,7 @@ void drive(std::vector<Feed> feeds, const std::function<void()>& tick) {
   }
   for (const Feed& feed : feeds) {
     feed.worker->stop();
-    feed.worker->task_.reset();
+    feed.worker->tasks_.clear();
   }
 }
 

@@ -1,6 +1,7 @@
 // The supervisor's hold on one device: a worker process under a watchdog, replaced when it dies or hangs.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -32,10 +33,16 @@ class Worker {
   /// Whether the last failure to start came while compiling.
   bool failed_compiling() const { return failed_compiling_; }
 
+  /// The task that is running, or null.
+  const Task* current() const { return sent_tasks_ > 0 ? &tasks_.front() : nullptr; }
+  Phase phase() const { return phase_; }
+  /// How much of the current task's output has been judged, from 0 to 1.
+  double judged() const { return current() != nullptr ? pulse_->judged() : 0; }
+
   /// Runs one task and waits for it. Nothing if interrupted, or if the device never started.
   std::optional<Outcome> run(const Task& task);
   /// Ends the process. A later task starts another.
-  void stop() { child_.reset(); }
+  void stop();
 
  private:
   friend void drive(std::vector<Feed> feeds, const std::function<void()>& tick);
@@ -46,7 +53,8 @@ class Worker {
   void send_pending();
   void receive(Feed& feed);
   void handle(protocol::Reply reply, Feed& feed);
-  void enter(Phase phase);
+  void feel_pulse();
+  void take_tasks(Feed& feed);
   void lose_process(Status status, const std::string& how, Feed& feed);
   void fail_to_start(const std::string& reason, bool worth_retrying);
   void finish_task(Verdict verdict, Feed& feed);
@@ -64,14 +72,17 @@ class Worker {
   int hangs_in_a_row_ = 0;
   std::string given_up_;
 
-  std::optional<Task> task_;
-  bool task_sent_ = false;
+  std::deque<Task> tasks_;  // the running one, and small ones that wait in the channel behind it
+  size_t sent_tasks_ = 0;
+  std::shared_ptr<Pulse> pulse_;
+  uint32_t beats_ = 0;
   Phase phase_ = Phase::Starting;
   Clock::time_point deadline_;
   std::string inbox_;
   std::string outbox_;
   size_t sent_ = 0;
   std::string log_;
+  size_t fresh_log_ = 0;  // bytes at its end that came with the latest replies
 };
 
 struct Feed {

@@ -9,30 +9,51 @@ namespace opcheck {
 namespace {
 
 std::string duration_text(double seconds) {
-  const int64_t whole = std::lround(seconds);
+  const int64_t whole = std::lround(std::max(seconds, 1.0));
   return whole < 100 ? cat(whole, " s") : cat((whole + 30) / 60, " min");
+}
+
+double elements_of(const Task& task) { return task.test ? task.test->args.elements() : 0; }
+
+std::string activity_of(const Worker& worker) {
+  const Task* task = worker.current();
+  if (worker.phase() == Phase::Compiling) return "compiling kernels";
+  if (task == nullptr) return "starting the device";
+  const std::string& name = task->test ? task->test->id : task->probe;
+  return worker.judged() > 0 ? cat(name, ", ", std::lround(100 * worker.judged()), "% judged") : name;
 }
 
 }  // namespace
 
-Progress::~Progress() { logging::status(""); }
-
-void Progress::count(const std::string& id, bool wrong) {
-  ++done_;
-  wrong_ += wrong ? 1 : 0;
-  last_ = id;
+void Workload::add(size_t count, double elements) {
+  constexpr double kOverhead = 20'000;  // any task takes about as long as so many elements
+  tasks += static_cast<int64_t>(count);
+  work += static_cast<double>(count) * (kOverhead + elements);
 }
 
-void Progress::show() {
+Progress::~Progress() { logging::status(""); }
+
+void Progress::count(const Task& task, bool wrong) {
+  done_.add(1, elements_of(task));
+  wrong_ += wrong ? 1 : 0;
+}
+
+void Progress::show(const std::deque<Worker>& workers) {
   if (Clock::now() < next_) return;
   next_ = after(0.2);
-  if (done_ == 0) return logging::status("starting the device");
+  double work = done_.work;
+  const Worker* shown = &workers.front();
+  for (const Worker& worker : workers) {
+    if (worker.current() == nullptr) continue;
+    shown = &worker;
+    // Judging is about the second half of a large case.
+    if (worker.judged() > 0) work += elements_of(*worker.current()) * (1 + worker.judged()) / 2;
+  }
   const double spent = seconds_since(start_);
-  const double left =
-      total_ > 0 ? spent * static_cast<double>(total_ - done_) / static_cast<double>(done_) : seconds_ - spent;
-  logging::status(cat(done_, total_ > 0 ? cat(" of ", total_) : " done",
+  const double left = total_.tasks > 0 && work > 0 ? spent * (total_.work - work) / work : seconds_ - spent;
+  logging::status(cat(done_.tasks, total_.tasks > 0 ? cat(" of ", total_.tasks) : " done",
                       left > 0 ? cat(", about ", duration_text(left), " left") : "",
-                      wrong_ > 0 ? cat(", ", wrong_, " wrong") : "", ": ", last_));
+                      wrong_ > 0 ? cat(", ", wrong_, " wrong") : "", ": ", activity_of(*shown)));
 }
 
 }  // namespace opcheck

@@ -1,30 +1,38 @@
 // The progress line of a long run.
 #pragma once
 
+#include <deque>
 #include <string>
 
-#include "system/signals.hpp"
+#include "run/worker.hpp"
 
 namespace opcheck {
 
+struct Workload {
+  int64_t tasks = 0;
+  double work = 0;  // in elements, since one large case can outweigh all the others
+
+  /// `count` tasks of `elements` each.
+  void add(size_t count, double elements);
+};
+
 class Progress {
  public:
-  /// For a number of tasks, or for a time; both are 0 where neither is known.
-  Progress(int64_t total, double seconds) : total_(total), seconds_(seconds) {}
+  /// For a load, or for a time; both are 0 where neither is known.
+  Progress(Workload total, double seconds) : total_(total), seconds_(seconds) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  void count(const std::string& id, bool wrong);
+  void count(const Task& task, bool wrong);
   /// Draws the line, a few times a second at most.
-  void show();
+  void show(const std::deque<Worker>& workers);
 
  private:
-  int64_t total_;
+  Workload total_;
   double seconds_;
-  int64_t done_ = 0;
+  Workload done_;
   int64_t wrong_ = 0;
-  std::string last_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_ = after(0.5);
 };

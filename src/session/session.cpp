@@ -7,7 +7,7 @@
 #include "ops/engine/operator.hpp"
 #include "run/precompile.hpp"
 #include "session/ladder.hpp"
-#include "session/progress.hpp"
+
 #include "system/log.hpp"
 
 namespace opcheck {
@@ -110,7 +110,7 @@ void Session::add_all(const std::vector<DeviceSpec>& specs, bool required) {
 }
 
 void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, const Pace& pace) {
-  Progress progress(pace.tasks, pace.seconds);
+  Progress progress(pace.load, pace.seconds);
   if (pace.seconds > 0) report_.run.timed = true;
   Evidence& evidence = report_.evidence;
   std::vector<std::vector<Entry>> entries(workers_.size());  // by device, so that their order does not depend on timing
@@ -120,7 +120,7 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
     if (entry.verdict.status != Status::Pass) entry.test = task.test;
     if (entry.verdict.exercised) exercised_.insert(entry.device);
     logging::debug(cat(entry.device, " ", entry.id, " [", entry.route, "]: ", name_of(entry.verdict.status)));
-    progress.count(entry.id, evidence.fails(entry));
+    progress.count(task, evidence.fails(entry));
     if (pace.list_passes || entry.verdict.status != Status::Pass) return entries[lane].push_back(std::move(entry));
     ++evidence.unlisted[entry.count_key()];
   };
@@ -132,7 +132,7 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
          }});
   }
   drive(std::move(feeds), [&] {
-    progress.show();
+    progress.show(workers_);
     start_compilers();
   });
   for (std::vector<Entry>& list : entries) std::move(list.begin(), list.end(), std::back_inserter(evidence.entries));
@@ -153,16 +153,16 @@ void Session::start_compilers() {
   }
 }
 
-int64_t Session::count_tasks(const std::vector<Case>& cases) const {
-  int64_t total = 0;
+Workload Session::workload_of(const std::vector<Case>& cases) const {
+  Workload load;
   for (const Worker& worker : workers_) {
-    for (const Case& c : cases) total += static_cast<int64_t>(routes_for(c, worker.config().device).size());
+    for (const Case& c : cases) load.add(routes_for(c, worker.config().device).size(), c.args.elements());
   }
-  return total;
+  return load;
 }
 
 void Session::run_cases(const std::vector<Case>& cases) {
-  run([&](const DeviceSpec& device) { return source_of(cases, device); }, {count_tasks(cases)});
+  run([&](const DeviceSpec& device) { return source_of(cases, device); }, {workload_of(cases)});
 }
 
 void Session::run_probes_and_cases(const std::vector<Case>& cases, bool large) {
@@ -172,10 +172,9 @@ void Session::run_probes_and_cases(const std::vector<Case>& cases, bool large) {
       return task ? task : rest();
     };
   };
-  int64_t total = count_tasks(cases);
-  for (const Worker& worker : workers_)
-    total += static_cast<int64_t>(probe_tasks(worker.config().device, large).size());
-  run(both, {total});
+  Workload load = workload_of(cases);
+  for (const Worker& worker : workers_) load.add(probe_tasks(worker.config().device, large).size(), 0);
+  run(both, {load});
   std::vector<DeviceSpec> sound;
   for (const Worker& worker : workers_) {
     const DeviceSpec& device = worker.config().device;

@@ -8,6 +8,7 @@
 #include "report/report.hpp"
 #include "run/worker.hpp"
 #include "session/options.hpp"
+#include "session/progress.hpp"
 
 namespace opcheck {
 
@@ -18,7 +19,7 @@ TaskSource source_of(std::vector<Task> tasks);
 TaskSource source_of(const std::vector<Case>& cases, const DeviceSpec& device);
 
 struct Pace {
-  int64_t tasks = 0;   // how many there are, or
+  Workload load = {};  // how much there is to do, or
   double seconds = 0;  // how long they go on: for the progress line
   bool list_passes = true;
   std::function<void(Entry&)> review = {};  // may change a verdict before it counts
@@ -46,7 +47,7 @@ class Session {
   void add_all(const std::vector<DeviceSpec>& specs, bool required);
   WorkerConfig config_for(const DeviceSpec& spec) const;
   void start_compilers();
-  int64_t count_tasks(const std::vector<Case>& cases) const;
+  Workload workload_of(const std::vector<Case>& cases) const;
 
   RunOptions options_;
   Clock::time_point start_ = Clock::now();

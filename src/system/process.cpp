@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -112,6 +113,12 @@ std::string Child::stop(double grace) {
   if (!status_) return "is stuck in the kernel and cannot be killed";
   return WIFSIGNALED(*status_) ? "was killed by " + signal_name(WTERMSIG(*status_))
                                : cat("exited with status ", WEXITSTATUS(*status_));
+}
+
+std::shared_ptr<void> shared_memory(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw Unavailable(cat("cannot start a process: ", error_text(errno), " (see ulimit -v)"));
+  return {memory, [bytes](void* start) { munmap(start, bytes); }};
 }
 
 void execute(const std::vector<std::string>& command) {

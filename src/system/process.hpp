@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,6 +49,9 @@ class Child {
   Descriptor channel_;
   Descriptor log_;
 };
+
+/// Zeroed memory that stays shared with children that are forked later. Throws Unavailable.
+std::shared_ptr<void> shared_memory(size_t bytes);
 
 /// Replaces the calling child by a program, searched on PATH. Exits with 127 if that fails.
 [[noreturn]] void execute(const std::vector<std::string>& command);

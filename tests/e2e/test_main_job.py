@@ -237,3 +237,25 @@ def test_the_runs_own_routes_name_the_cause_without_any_investigation(opcheck):
     words = [*FOUNDING, "--device", "emu", "--investigate", 0, "--inject"]
     assert opcheck(*words, "drop-hostcall", code=1).findings == ["hostcall-unavailable"]
     assert opcheck(*words, "overrun", code=1).findings == ["wrong-result"]
+
+
+def test_cases_that_wait_behind_a_crash_are_run_and_not_blamed(opcheck):
+    refused = {"op": "one_hot", "args": {"input": [3], "num_classes": 2}, "expect": {"error": True}}
+    crashing = {"op": "neg", "args": {"input": [1.0]}}
+    cases = opcheck.write([refused, crashing, refused, refused, crashing, crashing, refused] * 4)
+    run = opcheck("run", cases, "--device", "emu", "--inject", "crash", "--investigate", 0, code=1)
+    assert [entry["status"] for entry in run.report["cases"]] == "pass crash pass pass crash crash pass".split() * 4
+    assert all("while running on the device" in entry["reason"] for entry in run.wrong)
+
+
+def test_a_terminal_gets_progress_and_the_time_left(opcheck):
+    ours, theirs = os.openpty()
+    opcheck.env["TERM"] = "xterm"
+    process = opcheck.start("suite", "--device", "emu", "--no-json", stderr=theirs, stdout=subprocess.DEVNULL)
+    os.close(theirs)
+    shown = b""
+    while not re.search(rb"\d+ of \d+, about \d+ (s|min) left: \w+/", shown):
+        shown += os.read(ours, 4096)  # fails if the run ends without it
+    process.terminate()
+    assert process.wait() == 128 + signal.SIGTERM
+    os.close(ours)

@@ -43,25 +43,26 @@ void BlockRunner::run(RunningLaunch& running, int64_t block) {
   const Launch& launch = running.launch;
   current_runner = this;
   running_ = &running;
-  position = {0, launch.threads, launch.wave_size, block, launch.blocks};
+  position = {0, launch.threads, launch.wave_size, block, launch.blocks, false};
   lanes_ = launch.fault == Fault::WaveMismatch ? launch.wave_size / 2 : launch.wave_size;
   unstarted_ = 0;
-  synchronising_ = false;
+
   run_threads();
   // The last thread to end comes back here.
-  if (synchronising_) switch_to(next_context());
+  if (position.synchronising) switch_to(next_context());
 }
 
 // Not inlined: a kept fiber may next run on another host thread, and must find that thread's `position`.
 [[gnu::noinline]] void BlockRunner::run_threads() {
   const Launch& launch = running_->launch;
   while (unstarted_ < launch.threads) {
-    const int thread = unstarted_++;
-    position.thread = thread;
+    position.thread = unstarted_++;
     launch.kernel.entry(launch.proof, launch.params);
-    if (synchronising_) {
-      leave(waves_[thread / lanes_]);
+    if (position.synchronising) {
+      leave(waves_[position.thread / lanes_]);
       leave(block_);
+    } else {
+      unstarted_ = position.thread + 1;  // the entry went on to later threads by itself
     }
   }
 }
@@ -71,7 +72,8 @@ void BlockRunner::start_groups() {
   const int ended = position.thread;
   // Here, on the caller's stack, running out of memory is still an exception. On a fiber it would end the process.
   while (static_cast<int>(contexts_.size()) < threads) add_fiber();
-  synchronising_ = true;
+  position.synchronising = true;
+  unstarted_ = ended + 1;
   block_.live = threads - ended;
   waves_.resize(std::max<size_t>(waves_.size(), (threads + lanes_ - 1) / lanes_));
   for (int first = 0; first < threads; first += lanes_) {
@@ -81,12 +83,12 @@ void BlockRunner::start_groups() {
 }
 
 void BlockRunner::barrier() {
-  if (!synchronising_) start_groups();
+  if (!position.synchronising) start_groups();
   wait(running_->launch.fault == Fault::MissingBarrier ? waves_[position.thread / lanes_] : block_);
 }
 
 uint32_t BlockRunner::shuffle(uint32_t value, int lane) {
-  if (!synchronising_) start_groups();
+  if (!position.synchronising) start_groups();
   const int thread = position.thread;
   auto& slots = slots_[turn_[thread] ^= 1U];
   slots[thread] = value;

@@ -51,7 +51,7 @@ class BlockRunner {
   RunningLaunch* running_ = nullptr;
   int lanes_ = 0;  // the width of the emulated hardware's wavefronts
   int unstarted_ = 0;
-  bool synchronising_ = false;  // the groups are in use
+
   Group block_;
   std::vector<Group> waves_;
 

@@ -15,6 +15,20 @@
 namespace opcheck::emu {
 namespace {
 
+/// Calls `work(first, bytes)` on successive parts of a block, on several threads if it is large.
+template <class Work>
+void in_parts(int64_t bytes, Work work) {
+  constexpr int64_t kPart = 1 << 20;
+  if (bytes <= kPart) return work(0, bytes);
+  parallel_for((bytes + kPart - 1) / kPart, [&](int64_t i) { work(i * kPart, std::min(kPart, bytes - i * kPart)); });
+}
+
+void copy(void* target, const void* source, int64_t bytes) {
+  in_parts(bytes, [&](int64_t first, int64_t length) {
+    std::memcpy(static_cast<std::byte*>(target) + first, static_cast<const std::byte*>(source) + first, length);
+  });
+}
+
 class EmulatedDevice final : public Device {
  public:
   EmulatedDevice(DeviceInfo info, Fault fault) : info_(std::move(info)), fault_(fault) {}
@@ -35,23 +49,25 @@ class EmulatedDevice final : public Device {
   void upload(void* target, const void* source, int64_t bytes) override {
     check_range(target, bytes);
     constexpr int64_t kPage = 4096;
-    std::memcpy(target, source, fault_ == Fault::ShortCopy && bytes > kPage ? bytes / kPage * kPage : bytes);
+    copy(target, source, fault_ == Fault::ShortCopy && bytes > kPage ? bytes / kPage * kPage : bytes);
   }
 
   void download(void* target, const void* source, int64_t bytes) override {
     check_range(source, bytes);
-    std::memcpy(target, source, bytes);
+    copy(target, source, bytes);
   }
 
   void set(void* target, std::byte value, int64_t bytes) override {
     check_range(target, bytes);
-    std::memset(target, static_cast<int>(value), bytes);
+    in_parts(bytes, [&](int64_t first, int64_t length) {
+      std::fill_n(static_cast<std::byte*>(target) + first, length, value);
+    });
   }
 
   void copy_from_peer(void* target, int /*peer*/, const void* source, int64_t bytes) override {
     if (fault_ == Fault::BrokenPeerCopy) return set(target, std::byte{0}, bytes);
     check_range(target, bytes);
-    std::memcpy(target, source, bytes);
+    copy(target, source, bytes);
   }
 
   void prepare(const k::KernelInfo& /*kernel*/) override {}
@@ -68,7 +84,8 @@ class EmulatedDevice final : public Device {
     while (fault_ == Fault::Hang) pause();
 
     const bool damages = damages_memory();
-    const Memory::Snapshot before = damages ? memory_.snapshot(proof.slots) : Memory::Snapshot();
+    Memory::Snapshot before;
+    if (damages) before = fault_ == Fault::FarBitFlip ? memory_.far_ends() : memory_.snapshot(proof.slots);
     if (const char* fault = run_grid({kernel, blocks, threads, info_.wave_size, proof, params, fault_})) {
       throw DeviceError(cat("kernel ", kernel.name, " faulted: ", fault));
     }
@@ -81,7 +98,7 @@ class EmulatedDevice final : public Device {
   bool damages_memory() {
     if (fault_ == Fault::Intermittent) return chance_() % 40 == 0;
     return fault_ == Fault::Overrun || fault_ == Fault::BitFlip || fault_ == Fault::StaleOutput ||
-           fault_ == Fault::ClobberInput;
+           fault_ == Fault::ClobberInput || fault_ == Fault::FarBitFlip;
   }
 
   void check_range(const void* start, int64_t bytes) const {

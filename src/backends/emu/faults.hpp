@@ -25,6 +25,7 @@ enum class Fault {
   ClobberInput,
   BrokenPeerCopy,
   Intermittent,
+  FarBitFlip,
 };
 
 struct FaultInfo {
@@ -33,7 +34,7 @@ struct FaultInfo {
   std::string_view meaning;
 };
 
-inline constexpr std::array<FaultInfo, 17> kFaults{{
+inline constexpr std::array<FaultInfo, 18> kFaults{{
     {Fault::DropLaunch, "drop-launch", "launches report success and do not run"},
     {Fault::DropHostcall, "drop-hostcall", "the same, for kernels that assert or print"},
     {Fault::Overrun, "overrun", "a kernel writes 8 bytes past the last that it should"},
@@ -51,6 +52,7 @@ inline constexpr std::array<FaultInfo, 17> kFaults{{
     {Fault::ClobberInput, "clobber-input", "a kernel also writes to memory that it should only read"},
     {Fault::BrokenPeerCopy, "broken-peer-copy", "a copy between GPUs reports success and delivers zeros"},
     {Fault::Intermittent, "intermittent", "about one launch in 40 flips a bit"},
+    {Fault::FarBitFlip, "far-bit-flip", "a bit flips, but only in a last element that lies past 4 GiB"},
 }};
 
 /// None for an empty name. Throws UsageError for an unknown one.

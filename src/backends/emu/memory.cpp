@@ -1,7 +1,5 @@
 #include "backends/emu/memory.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 
 namespace opcheck::emu {
@@ -31,7 +29,7 @@ void* Memory::allocate(int64_t bytes) {
   const bool huge = bytes >= 2 * kHugePage;
   void* memory = nullptr;
   if (posix_memalign(&memory, huge ? kHugePage : 256, std::max<int64_t>(bytes, 1)) != 0) return nullptr;
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // page faults would otherwise take longer than the kernel
+  prefer_huge_pages(memory, bytes);
   sizes_[static_cast<std::byte*>(memory)] = bytes;
   return memory;
 }
@@ -58,6 +56,15 @@ Memory::Snapshot Memory::snapshot(const void* except) const {
   return contents;
 }
 
+Memory::Snapshot Memory::far_ends() const {
+  Snapshot contents;
+  for (const auto& [start, size] : sizes_) {
+    const int64_t first = std::max(int64_t{1} << 32, size - 4096);
+    if (first < size) contents.emplace(start + first, Bytes(start + first, start + size));
+  }
+  return contents;
+}
+
 void Memory::damage(Fault fault, const Snapshot& before) {
   for (const auto& [now, old] : before) {
     const std::optional<Written> written = written_part(now, old);
@@ -67,7 +74,7 @@ void Memory::damage(Fault fault, const Snapshot& before) {
       std::copy(old.begin(), old.end(), now);
     } else if (fault == Fault::Overrun) {
       std::fill(now + written->last + 1, now + std::min(written->last + 9, old.size()), std::byte{0x11});
-    } else if (fault == Fault::BitFlip || fault == Fault::Intermittent) {
+    } else if (fault == Fault::BitFlip || fault == Fault::Intermittent || fault == Fault::FarBitFlip) {
       now[written->last] ^= std::byte{0x10};  // the top byte of the last element, where no limit hides it
     }
   }

@@ -27,6 +27,8 @@ class Memory {
 
   /// The contents of every allocation but the one at `except`.
   Snapshot snapshot(const void* except) const;
+  /// The last few KiB of each allocation, as far as they lie more than 4 GiB into it.
+  Snapshot far_ends() const;
   /// Plants a memory fault after a launch. What the kernel wrote is what differs from `before`.
   static void damage(Fault fault, const Snapshot& before);
 

@@ -15,21 +15,6 @@ Shape output_shape(const Args& args) {
   return shape;
 }
 
-template <class T>
-void widen(const Tensor& tensor, int64_t first, int64_t count, T* out) {
-  const DType dtype = tensor.dtype();
-  Bytes generated(tensor.data() == nullptr ? count * size_of(dtype) : 0);
-  if (!generated.empty()) tensor.read(first, count, generated.data());
-  const std::byte* data = generated.empty() ? tensor.data()->data() + first * size_of(dtype) : generated.data();
-  if constexpr (std::is_integral_v<T>) {
-    for (int64_t i = 0; i < count; ++i) out[i] = load_integer(dtype, data, i);
-  } else if (dtype == DType::Float32) {  // the commonest dtype gets a loop without the dispatch
-    for (int64_t i = 0; i < count; ++i) out[i] = load_real(DType::Float32, data, i);
-  } else {
-    for (int64_t i = 0; i < count; ++i) out[i] = load_real(dtype, data, i);
-  }
-}
-
 bool can_generate_zero(const Fill& fill, DType dtype) {
   if (fill.kind == Fill::Kind::Integers) return fill.values[0].integer() <= 0 && fill.values[1].integer() > 0;
   const auto is_zero = [&](const Scalar& value) { return wrap_to(dtype, value.integer()) == 0; };
@@ -129,7 +114,7 @@ void allow_overflow(const Definition& op, const Lanes<double>& lanes, Expected<R
   for (size_t i = 0; i < peaks.size(); ++i) {
     if (!std::isfinite(peaks[i]) || std::abs(peaks[i]) <= largest) continue;
     const bool finite = std::all_of(lanes.begin(), lanes.end(), [&](const auto& v) { return std::isfinite(v[i]); });
-    const auto least = static_cast<double>(std::abs(out.elements[i].mid) - out.elements[i].radius);
+    const auto least = static_cast<double>(std::abs(out.mids()[i]) - out.radii()[i]);
     if (finite && std::isinf(round_to(out.spec.dtype, least))) continue;
     for (const R value : {Ball<R>::kAnything, -Ball<R>::kAnything, std::numeric_limits<R>::quiet_NaN()}) {
       out.also(out.begin + static_cast<int64_t>(i), out.exact(value));
@@ -139,6 +124,15 @@ void allow_overflow(const Definition& op, const Lanes<double>& lanes, Expected<R
 
 template <class R>
 void ball_reference(const Definition& op, const Args& args, Expected<R>& out) {
+  if constexpr (std::is_same_v<R, double>) {
+    if (op.in_bulk != nullptr) {
+      Balls<R> values(out.end - out.begin, out.arithmetic);
+      values.load(args.tensor("input"), out.begin, 1);
+      (values.*op.in_bulk)();
+      for (int64_t i = 0; i < values.count(); ++i) out.set(out.begin + i, values[i]);
+      return;
+    }
+  }
   std::vector<double> scalars;
   for (const Scalar& scalar : scalars_of(op, args)) scalars.push_back(scalar.real());
   const Lanes<double> lanes = lanes_of(args, scalars, out.spec.shape, out.begin, out.end);
@@ -206,7 +200,7 @@ std::vector<T> broadcast_range(const Tensor& tensor, const Shape& shape, int64_t
   for (int64_t i = begin; i < end;) {
     const int64_t run = std::min(end - i, source.shape.back() - i % source.shape.back());
     T* out = values.data() + (i - begin);
-    widen(tensor, source.locate(i), repeats ? 1 : run, out);
+    tensor.widen(source.locate(i), repeats ? 1 : run, out);
     if (repeats) std::fill_n(out + 1, run - 1, *out);
     i += run;
   }

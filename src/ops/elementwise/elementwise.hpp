@@ -6,6 +6,7 @@
 
 #include "ops/elementwise/formula.hpp"
 #include "ops/elementwise/map.cuh"
+#include "ops/engine/balls.hpp"
 #include "ops/engine/operator.hpp"
 
 namespace opcheck::elementwise {
@@ -39,6 +40,8 @@ struct Definition {
   BallFormula real = {};
   PlainFormula<double> exact = {};
   PlainFormula<int64_t> integer = {};
+  /// `real` for a whole range at once, where it is a function of `input` alone that has vector code and no modes.
+  void (Balls<double>::*in_bulk)() = nullptr;
   bool gives_bool = false;
   /// It passes elements on unchanged, so the sign of a zero counts.
   bool copies = false;

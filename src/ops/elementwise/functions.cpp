@@ -31,6 +31,7 @@ constexpr Definition function(const char* name, int code, BallFormula formula, D
   return {.name = name,
           .device = {&k::elementwise_math, code},
           .real = formula,
+          .in_bulk = code == MathFunction::kExp ? &Balls<double>::exponentiate : nullptr,
           // PyTorch's scalar CPU loop rounds the root to the half type before it divides.
           .half_steps = code == MathFunction::kRsqrt,
           .low = ordinary.low,

@@ -91,13 +91,15 @@ Ball<R> operator*(const Ball<R>& a, const Ball<R>& b) {
   return a.rounded(a.mid * b.mid, std::abs(a.mid) * b.radius + a.radius * b.magnitude(), unsure(a, b) || unsure(b, a));
 }
 
-/// 2.5 ULP, which also covers multiplying by a reciprocal.
+inline constexpr double kDivisionUlps = 2.5;  // which also covers multiplying by a reciprocal
+
 template <class R>
 Ball<R> operator/(const Ball<R>& a, const Ball<R>& b) {
   const R quotient = a.mid / b.mid;
   const R nearest_to_zero = std::abs(b.mid) - b.radius;
   const R inherited = (a.radius + std::abs(quotient) * b.radius) / nearest_to_zero;
-  return a.approximated(quotient, inherited, 2.5, a.is_open() || b.is_open() || (b.radius > 0 && nearest_to_zero <= 0));
+  return a.approximated(quotient, inherited, kDivisionUlps,
+                        a.is_open() || b.is_open() || (b.radius > 0 && nearest_to_zero <= 0));
 }
 
 // A plain number in a formula is a constant.
@@ -156,11 +158,14 @@ Ball<R> monotone(const Ball<R>& x, double ulps, F f) {
 
 // The ULP figures are those of AMD's device library, which cover NVIDIA's.
 
+inline constexpr double kExpUlps = 3;
+
 template <class R>
 Ball<R> exp(const Ball<R>& x) {
   const R value = std::exp(x.mid);
-  if (!(x.radius <= 1)) return monotone(x, 3, [](R v) { return std::exp(v); });
-  return x.approximated(value, value * (x.radius + x.radius * x.radius), 3, false);  // e^r - 1 <= r + r^2 up to 1
+  if (!(x.radius <= 1)) return monotone(x, kExpUlps, [](R v) { return std::exp(v); });
+  // e^r - 1 <= r + r^2 up to 1
+  return x.approximated(value, value * (x.radius + x.radius * x.radius), kExpUlps, false);
 }
 
 template <class R>

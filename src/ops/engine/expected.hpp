@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <stdexcept>
 #include <vector>
 
 #include "core/args.hpp"
+#include "core/widen.hpp"
 #include "ops/engine/ball.hpp"
 
 namespace opcheck {
@@ -16,6 +18,10 @@ struct OutputSpec {
   int64_t grain = 1;
 };
 using OutputSpecs = std::vector<OutputSpec>;
+
+[[noreturn]] inline void fail_wrong_kind(DType dtype) {
+  throw std::logic_error(std::string("a reference gives the wrong kind of number for ").append(name_of(dtype)));
+}
 
 /// Indices are row-major in the whole output. Every element of [begin, end) must be set.
 template <class R>
@@ -34,7 +40,18 @@ class Expected {
   };
 
   Expected(int output, const OutputSpec& spec, int64_t begin, int64_t end, const Arithmetic& arithmetic)
-      : output(output), spec(spec), begin(begin), end(end), arithmetic(arithmetic), elements(end - begin) {}
+      : output(output),
+        spec(spec),
+        begin(begin),
+        end(end),
+        arithmetic(arithmetic),
+        floats_(is_float(spec.dtype)),
+        mids_(floats_ ? end - begin : 0),
+        radii_(end - begin),
+        integers_(floats_ ? 0 : end - begin) {
+    constexpr int kNegative = 0xbf;  // as every byte of a float of any width
+    if (end > begin) std::memset(radii_.data(), kNegative, radii_.size() * sizeof(R));
+  }
 
   Real exact(R value) const { return {value, 0, &arithmetic}; }
   /// A scalar argument or a constant.
@@ -46,13 +63,48 @@ class Expected {
   Sum<R> sum() const { return Sum<R>(&arithmetic); }
 
   /// For a float output. The judge adds the rounding to the output's dtype.
-  void set(int64_t index, const Real& value) { elements[index - begin] = {value.mid, value.radius}; }
+  void set(int64_t index, const Real& value) {
+    if (!floats_) [[unlikely]]
+      fail_wrong_kind(spec.dtype);
+    mids_[index - begin] = value.mid;
+    radii_[index - begin] = value.radius;
+  }
   /// For an integer or bool output, to which the value wraps.
-  void set_integer(int64_t index, int64_t value) { elements[index - begin] = {0, 0, wrap_to(spec.dtype, value)}; }
+  void set_integer(int64_t index, int64_t value) { set_integers(index, 1, value); }
+  /// The same for `count` elements from `index` on.
+  void set_integers(int64_t index, int64_t count, int64_t value) {
+    if (floats_) [[unlikely]]
+      fail_wrong_kind(spec.dtype);
+    std::fill_n(integers_.data() + (index - begin), count, wrap_to(spec.dtype, value));
+    std::fill_n(radii_.data() + (index - begin), count, 0);
+  }
   /// Exactly element `from` of `source`, which has the output's dtype.
-  void copy(int64_t index, const Tensor& source, int64_t from) { elements[index - begin] = element_of(source, from); }
+  void copy(int64_t index, const Tensor& source, int64_t from) {
+    floats_ ? void(mids_[index - begin] = source.real(from)) : void(integers_[index - begin] = source.integer(from));
+    radii_[index - begin] = 0;
+  }
   /// The operator leaves this element open, or `Operator::properties` judges it.
-  void set_open(int64_t index) { elements[index - begin] = {0, Real::kAnything}; }
+  void set_open(int64_t index) {
+    floats_ ? void(mids_[index - begin] = 0) : void(integers_[index - begin] = 0);
+    radii_[index - begin] = Real::kAnything;
+  }
+  /// Every element of the range is exactly that of `data`, which has the output's dtype.
+  void copy_all(const std::byte* data) {
+    std::fill(radii_.begin(), radii_.end(), 0);
+    if (!floats_) return widen(spec.dtype, data, end - begin, integers_.data());
+    if constexpr (std::is_same_v<R, double>) return widen(spec.dtype, data, end - begin, mids_.data());
+    for (int64_t i = 0; i < end - begin; ++i) mids_[i] = load_real(spec.dtype, data, i);
+  }
+
+  Element at(int64_t index) const {
+    const int64_t i = index - begin;
+    if (radii_[i] < 0) return {};
+    return floats_ ? Element{mids_[i], radii_[i], 0} : Element{0, radii_[i], integers_[i]};
+  }
+  // The fields of all elements, for vector code. There are mids for a float output, and integers for the others.
+  R* mids() { return mids_.data(); }
+  R* radii() { return radii_.data(); }
+  int64_t* integers() { return integers_.data(); }
 
   // Further right answers for an element that is also set: the other side of a hinge, another duplicate.
   void also(int64_t index, const Real& value) { alternatives.push_back({index, {value.mid, value.radius}}); }
@@ -66,13 +118,18 @@ class Expected {
   const int64_t begin;
   const int64_t end;
   const Arithmetic& arithmetic;
-  std::vector<Element> elements;
+
   std::vector<Alternative> alternatives;
 
  private:
   Element element_of(const Tensor& source, int64_t from) const {
     return is_float(spec.dtype) ? Element{source.real(from), 0} : Element{0, 0, source.integer(from)};
   }
+
+  bool floats_;
+  Buffer<R> mids_;
+  Buffer<R> radii_;
+  Buffer<int64_t> integers_;
 };
 
 /// A reference in both precisions, made from one generic function `(const Args&, auto& expected)`.

@@ -54,6 +54,9 @@ inline constexpr const char* kVendorRoute = "vendor";
 /// Runs the same route again on other arguments. Empty when the outputs come from a file.
 using Rerun = std::function<Tensors(const Args&)>;
 
+/// True if `actual`, which holds elements [begin, end) of the output, is exactly right. False says nothing.
+using Shortcut = std::function<bool(int64_t begin, int64_t end, const std::byte* actual)>;
+
 struct Operator {
   std::string name;
   std::string family;
@@ -67,6 +70,8 @@ struct Operator {
   std::function<OutputSpecs(const Args&)> check;
   /// May be empty if `properties` judges everything.
   Reference reference = {};
+  /// For a single output that is quicker to verify than to compute. It may return an empty shortcut.
+  std::function<Shortcut(const Args&)> shortcut = {};
   /// Judges what the reference leaves open, and returns what is wrong or nothing.
   std::function<std::string(const Args&, const Tensors& outputs, const Rerun&)> properties = {};
   std::vector<Mode> modes = {};

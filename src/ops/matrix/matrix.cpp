@@ -2,6 +2,7 @@
 #include "ops/matrix/matrix.hpp"
 
 #include "ops/matrix/dots.hpp"
+#include "ops/matrix/freivalds.hpp"
 #include "ops/matrix/vendor.hpp"
 
 namespace opcheck {
@@ -148,6 +149,18 @@ void reference(const ProductForm& form, const Args& args, Expected<R>& out) {
                rows_of(right, transposed(factors.b)), visit);
 }
 
+Shortcut shortcut_for(const ProductForm& form, const Args& args) {
+  const Factors factors = factors_of(form, args);
+  const auto [alpha, beta] = scalars_of(form, args, factors.size);
+  ProductTerms terms{factors.size, args.tensor(form.left), factors.a, args.tensor(form.right), factors.b, {}, {}, alpha,
+                     beta};
+  if (has_addend(form, args) && beta != 0) {
+    terms.addend = args.tensor(form.addend);
+    terms.places = Layout::contiguous(terms.addend->shape()).expanded(factors.out).coalesced();
+  }
+  return product_shortcut(terms);
+}
+
 /// The call's operands and output on the device.
 Product product_of(const ProductForm& form, const Args& args, Plan& plan) {
   const DeviceTensor left = plan.input(form.left);
@@ -174,6 +187,7 @@ Operator describe(const char* name, const ProductForm& form, std::vector<Param> 
       .torch = torch,
       .check = check,
       .reference = [form](const Args& args, auto& out) { reference(form, args, out); },
+      .shortcut = [form](const Args& args) { return shortcut_for(form, args); },
       .modes = {Mode::Tf32, Mode::HalfIntermediates, Mode::FlushedDenormals, Mode::HalfAccumulation, Mode::Overflow},
       .routes = {{kKernelRoute, [form](const Args& args, Plan& plan) { multiply(plan, product_of(form, args, plan)); }},
                  {kVendorRoute,

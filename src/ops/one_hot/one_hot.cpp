@@ -30,10 +30,14 @@ OutputSpecs check(const Args& args) {
 constexpr auto kReference = [](const Args& args, auto& out) {
   const Tensor& input = args.tensor("input");
   const int64_t classes = out.spec.shape.back();
-  for (int64_t row = out.begin / classes; row * classes < out.end; ++row) {
-    const int64_t hot = row * classes + input.integer(row);
-    const int64_t end = std::min(out.end, (row + 1) * classes);
-    for (int64_t i = std::max(out.begin, row * classes); i < end; ++i) out.set_integer(i, i == hot);
+  const int64_t first = out.begin / classes;
+  Buffer<int64_t> indices((out.end - 1) / classes + 1 - first);
+  input.widen(first, static_cast<int64_t>(indices.size()), indices.data());
+  out.set_integers(out.begin, out.end - out.begin, 0);
+  int64_t row = first * classes;
+  for (const int64_t index : indices) {
+    if (row + index >= out.begin && row + index < out.end) out.integers()[row + index - out.begin] = 1;
+    row += classes;
   }
 };
 

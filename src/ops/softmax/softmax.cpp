@@ -1,6 +1,7 @@
 // softmax and log_softmax.
 #include "ops/softmax/softmax.cuh"
 
+#include "ops/engine/balls.hpp"
 #include "ops/engine/operator.hpp"
 
 namespace opcheck {
@@ -12,24 +13,24 @@ OutputSpecs check(const Args& args) {
 }
 
 /// exp(x - max) / sum, and (x - max) - log(sum), where sum adds up exp(x - max) over the row.
-void reference(const Args& args, auto& out, bool logarithm) {
+template <class R>
+void reference(const Args& args, Expected<R>& out, bool logarithm) {
   const Tensor& input = args.tensor("input");
   const Axis axis(input.shape(), args.integer("dim"));
-  std::vector<decltype(out.exact(0))> terms(axis.length);
+  Balls<R> row(axis.length, out.arithmetic);
+  Balls<R> powers(0, out.arithmetic);
   axis.for_each_row(out.begin, out.end, [&](int64_t first) {
-    auto largest = out.load(input, first);
-    for (int64_t j = 1; j < axis.length; ++j) largest = maximum(largest, out.load(input, first + j * axis.inner));
-    auto sum = out.sum();
-    for (int64_t j = 0; j < axis.length; ++j) {
-      const auto shifted = out.load(input, first + j * axis.inner) - largest;
-      const auto power = exp(shifted);
-      terms[j] = logarithm ? shifted : power;
-      sum.add(power);
+    row.load(input, first, axis.inner);
+    row.subtract(row.largest());
+    if (logarithm) {
+      powers = row;
+      powers.exponentiate();
+      row.subtract(log(powers.sum()));
+    } else {
+      row.exponentiate();
+      row.divide(row.sum());
     }
-    const auto total = logarithm ? log(sum.value()) : sum.value();
-    for (int64_t j = 0; j < axis.length; ++j) {
-      out.set(first + j * axis.inner, logarithm ? terms[j] - total : terms[j] / total);
-    }
+    for (int64_t j = 0; j < axis.length; ++j) out.set(first + j * axis.inner, row[j]);
   });
 }
 

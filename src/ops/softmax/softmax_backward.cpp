@@ -36,7 +36,7 @@ void reference(const Args& args, auto& out, bool logarithm) {
       // PyTorch's GPU kernels multiply out, which rounds differently and meets infinities differently.
       out.set(i, y * (g - total));
       const auto multiplied_out = g * y - y * total;
-      if (std::isfinite(multiplied_out.mid) && std::isfinite(out.elements[i - out.begin].mid)) {
+      if (std::isfinite(multiplied_out.mid) && std::isfinite(out.at(i).mid)) {
         out.set(i, hull(y * (g - total), multiplied_out));
       } else {
         out.also(i, multiplied_out);

@@ -81,7 +81,8 @@ TEST_CASE("the quick tier launches every operator's kernel") {
       real->launch(kernel, blocks, threads, proof, params);
     }
   } device;
-  Launcher launcher(device, [](Phase) {});
+  Pulse pulse;
+  Launcher launcher(device, pulse);
   for (const Case& c : Selection{.tier = Tier::Quick}.builtin(select_operators({}))) {
     for (const Route& route : c.op->routes) {
       KernelRoute runner(launcher, route.name);

@@ -1,4 +1,5 @@
 #include "core/hash.hpp"
+#include "core/normal.hpp"
 #include "core/random.hpp"
 #include "support.hpp"
 

@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include "core/hash.hpp"
+#include "core/parallel.hpp"
 #include "support.hpp"
 
 namespace opcheck::test {
@@ -130,6 +132,20 @@ TEST_CASE("the pattern of the errors is put into words, across tiles too") {
   CHECK(words({100, 67}, [](int64_t i, double v) { return i % 67 >= 64 ? 0 : v; }) ==
         "zero: columns 64 to 66 of every row (300 of 6700)");
   CHECK(damaged_copy({2, 4}, [](int64_t i, double v) { return i == 6 ? 0 : v; }).error_map.cells == "00000090");
+}
+
+TEST_CASE("an output of many windows has the same verdict and hash on any number of threads") {
+  const Tensor input(DType::UInt8, {(5 << 20) + 1}, Fill::integers(0, 100));
+  const Tensor wrong = with_element(input, 5 << 20, 200);
+  const int usual = thread_count();
+  for (const int threads : {1, 3}) {
+    set_thread_count(threads);
+    const Verdict verdict = verdict_on("abs", {{"input", input}}, {wrong});
+    CHECK(verdict.output_hash ==
+          hash_text({reinterpret_cast<const char*>(wrong.data()->data()), wrong.data()->size()}).substr(0, 16));
+    CHECK(verdict.mismatches.at(0).index == Ints{5 << 20});
+  }
+  set_thread_count(usual);
 }
 
 }  // namespace opcheck::test

@@ -52,7 +52,7 @@ TEST_CASE("scatter's reference is the same for any range of the output") {
   for (int64_t i = 0; i < whole.count(); ++i) {
     Expected<double> one(0, spec, i, i + 1, arithmetic);
     op.reference(args, one);
-    CHECK(one.elements[0].integer == whole.integer(i));
+    CHECK(one.at(i).integer == whole.integer(i));
   }
 }
 
@@ -81,8 +81,8 @@ TEST_CASE("contended built-in sums are exact even when accumulated in a half typ
       const Arithmetic arithmetic(spec.dtype);
       Expected<double> expected(0, spec, 0, count_of(spec.shape), arithmetic);
       op.reference(args, expected);
-      CHECK(std::all_of(expected.elements.begin(), expected.elements.end(), [](auto e) { return e.radius == 0; }));
-      CHECK(expected.elements.back().mid > 90);
+      CHECK(std::count(expected.radii(), expected.radii() + expected.end, 0) == expected.end);
+      CHECK(expected.at(expected.end - 1).mid > 90);
       ++seen;
     }
   }

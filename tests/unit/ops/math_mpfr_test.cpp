@@ -177,7 +177,7 @@ void check_reference(const Function& function, DType dtype) {
   op.reference(args, expected);
   std::string flaw;
   for (int64_t i = 0; i < x.count() && flaw.empty(); ++i) {
-    flaw = flaw_of(expected.elements[i], function(x.real(i), y.real(i)), dtype, function.ulps);
+    flaw = flaw_of(expected.at(i), function(x.real(i), y.real(i)), dtype, function.ulps);
     if (!flaw.empty()) flaw = cat(function.name, " of ", name_of(dtype), " ", x.real(i), ", ", y.real(i), ": ", flaw);
   }
   CHECK(flaw == "");

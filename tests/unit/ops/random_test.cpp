@@ -1,6 +1,7 @@
 // Another generator passes the random operators' properties, and each way of getting one wrong does not.
 #include <numeric>
 
+#include "core/normal.hpp"
 #include "core/random.hpp"
 #include "support.hpp"
 
