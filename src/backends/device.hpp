@@ -63,7 +63,8 @@ struct RuntimeFacts {
   std::string library;           // the path of the runtime library
   std::string compiler_library;
   std::string driver_library;
-  int error_code = 0;  // of the call that failed to start it
+  std::string driver_only;  // why no CUDA runtime was loaded, where the driver alone is used
+  int error_code = 0;       // of the call that failed to start it
   std::vector<DeviceInfo> devices;
 };
 

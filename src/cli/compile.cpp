@@ -62,7 +62,8 @@ int compile_for(const CompileJob& job, bool quiet) {
 Action define_compile(Parser& parser) {
   auto flags = std::make_shared<Flags>();
   parser.option("-d,--device", "DEVICE", flags->device, "rocm or cuda");
-  parser.option("--arch", "ARCH", flags->architectures, "The architecture, such as gfx90a or sm_90; repeatable");
+  parser.option("--arch", "ARCH", flags->architectures,
+                "The architecture, such as gfx90a, sm_90 or, for PTX, compute_70; repeatable");
   parser.option("-o,--output", "DIR", flags->output, "Write the compiled files here");
   parser.option("--only", "GLOB", flags->files, "Only the kernel files that match; repeatable");
   parser.option("--runtime-path", "DIR", flags->runtime_path, "Load the compiler only from here");
@@ -79,7 +80,8 @@ Action define_compile(Parser& parser) {
     for (const std::string& architecture : architectures) {
       const bool plain =
           architecture.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_:+-") == std::string::npos;
-      if (plain && architecture.starts_with(backend == Backend::Rocm ? "gfx" : "sm_")) continue;
+      const bool nvidia = architecture.starts_with("sm_") || architecture.starts_with("compute_");
+      if (plain && (backend == Backend::Rocm ? architecture.starts_with("gfx") : nvidia)) continue;
       throw UsageError(
           cat("--arch: ", quote(architecture), " is not of the form ", backend == Backend::Rocm ? "gfx90a" : "sm_90"));
     }

@@ -3,13 +3,14 @@
 namespace opcheck {
 namespace {
 
-constexpr std::array<FactRule, 19> kRules{{
+constexpr std::array<FactRule, 20> kRules{{
     {"no-gpu", "machine", "A GPU is present", facts::gpu_present},
     {"no-driver", "machine", "Its kernel driver is loaded", facts::driver_loaded},
     {"device-files-missing", "machine", "Its device files exist", facts::device_files_exist},
     {"device-permission", "machine", "Its device files can be opened", facts::device_files_open},
     {"gpus-hidden", "machine", "No variable hides every GPU", facts::gpus_visible},
     {"runtime-missing", "runtime", "The runtime and its compiler load", facts::runtime_installed},
+    {"driver-only", "runtime", "More than the driver is checked", facts::more_than_driver},
     {"stub-or-compat-library", "runtime", "The driver library is the real one", facts::real_driver_library},
     {"driver-mismatch", "driver", "Kernel module and user library match", facts::driver_versions},
     {"runtime-too-new", "runtime", "The driver supports the runtime", facts::runtime_fits_driver},

@@ -13,6 +13,7 @@ Observation device_files_open(const Evidence& evidence);
 Observation device_files_exist(const Evidence& evidence);
 Observation gpus_visible(const Evidence& evidence);
 Observation runtime_installed(const Evidence& evidence);
+Observation more_than_driver(const Evidence& evidence);
 Observation devices_start(const Evidence& evidence);
 Observation gpu_count(const Evidence& evidence);
 

@@ -9,6 +9,14 @@
 namespace opcheck::facts {
 namespace {
 
+/// From the message of a search that found no runtime.
+std::vector<std::string> paths_tried(const std::string& message) {
+  std::vector<std::string> lines = split(message, '\n');
+  lines.erase(lines.begin());
+  for (std::string& line : lines) line = "tried " + trim(line);
+  return lines;
+}
+
 bool runtime_is_missing(const DeviceRecord& record) { return record.problem.starts_with("cannot load "); }
 
 std::string gpu_text(const Gpu& gpu) {
@@ -151,13 +159,28 @@ Observation runtime_installed(const Evidence& evidence) {
       return record.facts.runtime.library.empty() ? Observation::not_applicable("it was not loaded by opcheck")
                                                   : Observation::fine(record.facts.runtime.library);
     }
-    std::vector<std::string> lines = split(record.problem, '\n');
-    const std::string advice = vendor.complaint().substr(lines[0].find(". ") + 2);
-    lines.erase(lines.begin());
-    for (std::string& line : lines) line = "tried " + trim(line);
+    const std::string advice = vendor.complaint().substr(record.problem.find(". ") + 2);
     return Observation::found(vendor.severity,
-                              cat("opcheck ", record.problem.substr(0, record.problem.find(". ")), "."), lines, advice);
+                              cat("opcheck ", record.problem.substr(0, record.problem.find(". ")), "."),
+                              paths_tried(record.problem), advice);
   });
+}
+
+Observation more_than_driver(const Evidence& evidence) {
+  return for_vendors(
+      evidence,
+      [](const VendorView& vendor) {
+        if (!vendor.works) return Observation::not_applicable("no GPU was checked");
+        if (vendor.runtime().driver_only.empty()) return Observation::fine("a runtime was loaded");
+        return Observation::found(
+            Severity::Note,
+            "No CUDA runtime with NVRTC could be loaded, so opcheck ran its built-in PTX through the driver alone. "
+            "That checks the GPU and the driver, and not a CUDA runtime or cuBLAS.",
+            paths_tried(vendor.runtime().driver_only),
+            "To check those too, point --runtime-path at a CUDA root or at a Python environment with PyTorch for "
+            "CUDA.");
+      },
+      "nvidia");
 }
 
 Observation devices_start(const Evidence& evidence) {

@@ -7,6 +7,8 @@
 namespace opcheck {
 namespace {
 
+constexpr const char* kBuiltInKernels = "built-in PTX from NVRTC 12.0, through the driver API alone";
+
 /// A runtime knows more of a GPU than sysfs does, and in a sandbox may know one that sysfs hides.
 std::vector<Gpu> all_gpus(const Evidence& evidence) {
   std::vector<Gpu> gpus = evidence.machine.drivers.gpus;
@@ -35,6 +37,7 @@ std::vector<Gpu> all_gpus(const Evidence& evidence) {
 Json runtime_json(const DeviceRecord& record) {
   const RuntimeFacts& facts = record.facts.runtime;
   const auto fact = [&](const std::string& value) {
+    if (value.empty() && !facts.driver_only.empty()) return Fact::unknown("only the driver was used");
     return value.empty() ? Fact::unknown(record.problem.empty() ? "the runtime does not say"
                                                                 : record.problem.substr(0, record.problem.find('\n')))
                          : Fact::of(value);
@@ -45,6 +48,7 @@ Json runtime_json(const DeviceRecord& record) {
   if (record.spec.backend == Backend::Rocm) {
     json["rocm_version"] = read_rocm_release(facts.library);
   } else {
+    json["kernels"] = Fact::of(facts.driver_only.empty() ? "compiled by NVRTC" : kBuiltInKernels);
     json["compiler_version"] = fact(facts.compiler_version);
     json["driver_supports"] = fact(facts.driver_version);
     json["driver_library"] = fact(facts.driver_library);

@@ -101,9 +101,10 @@ std::string device_text(const Json& report, const std::string& name) {
   for (const Json& device : list_at(environment, "devices")) {
     if (text_at(device, "/name") != name || text_at(device, "/model").empty()) continue;
     if (device.value("emulated", false)) return name + " (the emulator, not a GPU)";
-    const std::string software = name.starts_with("torch")  ? "PyTorch " + text_at(environment, "/pytorch/version")
-                                 : name.starts_with("rocm") ? "HIP " + text_at(environment, "/runtimes/hip/version")
-                                                            : "CUDA " + text_at(environment, "/runtimes/cuda/version");
+    const std::string software = name.starts_with("torch") ? "PyTorch " + text_at(environment, "/pytorch/version")
+                                 : name.starts_with("rocm")
+                                     ? "HIP " + text_at(environment, "/runtimes/hip/version")
+                                     : "CUDA " + text_at(environment, "/runtimes/cuda/version", "driver only");
     return cat(name, " (", text_at(device, "/model"), ", ", software, ")");
   }
   return name;

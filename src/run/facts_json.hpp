@@ -9,7 +9,7 @@ namespace opcheck {
 OPCHECK_JSON_FIELDS(DeviceInfo, model, architecture, memory, wave_size, compute_units, pci_address, integrated,
                     host_atomics)
 OPCHECK_JSON_FIELDS(RuntimeFacts, version, driver_version, compiler_version, library, compiler_library, driver_library,
-                    error_code, devices)
+                    driver_only, error_code, devices)
 OPCHECK_JSON_FIELDS(Library, name, path, version)
 OPCHECK_JSON_FIELDS(TorchFacts, version, git_version, python, cuda, hip, build, device_name, device_index, defaults,
                     settings)

@@ -35,8 +35,7 @@ CompiledModule compile_module(const gpu::Compiler& compiler, const CompileJob& j
           kernel.needs_hostcall ? " needs hostcall but is not meant to" : " is meant to need hostcall but does not");
     }
     if (!job.output.empty()) {
-      const std::string stem = replace_all(name.substr(0, name.rfind('.')), "/", "-");
-      write_output(cat(job.output, "/", stem, ".", job.architecture, ".", code.extension),
+      write_output(cat(job.output, "/", gpu::product_name(name, job.architecture, code.extension)),
                    code.extension == "ptx" ? trim(code.bytes) + "\n" : code.bytes);
     }
   } catch (const std::runtime_error& error) {

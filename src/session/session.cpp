@@ -143,6 +143,7 @@ void Session::start_compilers() {
   for (const Worker& worker : workers_) {
     const DeviceSpec& device = worker.config().device;
     if (!compile_ahead_ || !device.is_gpu_runtime() || !worker.ever_started()) continue;
+    if (!worker.facts().runtime.driver_only.empty()) continue;
     const std::string& architecture = worker.facts().runtime.devices.at(device.index).architecture;
     if (!architectures_.insert(architecture).second) continue;
     // Backwards, since the worker itself needs the files roughly in order.

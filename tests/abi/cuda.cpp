@@ -40,10 +40,16 @@ OPCHECK_CUDART_SYMBOLS(ABI_NOT_RENAMED)
 OPCHECK_CUDA_DRIVER_SYMBOLS(ABI_NOT_RENAMED)
 OPCHECK_CUBLAS_SYMBOLS(ABI_NOT_RENAMED)
 
-static_assert(kAttributeWarpSize == cudaDevAttrWarpSize && kAttributeMultiprocessors == cudaDevAttrMultiProcessorCount);
-static_assert(kAttributeIntegrated == cudaDevAttrIntegrated);
-static_assert(kAttributeMajor == cudaDevAttrComputeCapabilityMajor &&
-              kAttributeMinor == cudaDevAttrComputeCapabilityMinor);
+static_assert(kAttributeWarpSize == CU_DEVICE_ATTRIBUTE_WARP_SIZE &&
+              kAttributeIntegrated == CU_DEVICE_ATTRIBUTE_INTEGRATED);
+static_assert(kAttributeMultiprocessors == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+static_assert(kAttributeMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR &&
+              kAttributeMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+// Where only the driver is used, its codes go through the same rules as the runtime's.
+static_assert(gpu::kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && gpu::kNoDevice == CUDA_ERROR_NO_DEVICE);
+static_assert(kErrorStubLibrary == CUDA_ERROR_STUB_LIBRARY &&
+              kErrorSystemDriverMismatch == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+static_assert(kErrorCompatNotSupported == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
 static_assert(gpu::kHostToDevice == cudaMemcpyHostToDevice && gpu::kDeviceToHost == cudaMemcpyDeviceToHost);
 static_assert(gpu::kOutOfMemory == cudaErrorMemoryAllocation && gpu::kNoDevice == cudaErrorNoDevice);
 static_assert(kErrorStubLibrary == cudaErrorStubLibrary && kErrorInsufficientDriver == cudaErrorInsufficientDriver);
@@ -56,6 +62,7 @@ static_assert(kCudaDataTypes == std::array<int, 4>{CUDA_R_16F, CUDA_R_16BF, CUDA
 static_assert(kComputeFloat == CUBLAS_COMPUTE_32F && kComputeDouble == CUBLAS_COMPUTE_64F);
 static_assert(kDefaultAlgorithm == CUBLAS_GEMM_DEFAULT && CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1);
 static_assert(kMathMode == (CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+static_assert(kBlasNoMemory == CUBLAS_STATUS_ALLOC_FAILED);
 static_assert(kBlasArchMismatch == CUBLAS_STATUS_ARCH_MISMATCH && kBlasNotSupported == CUBLAS_STATUS_NOT_SUPPORTED);
 
 }  // namespace opcheck::cuda

@@ -3,8 +3,6 @@
 #include <cuda_runtime_api.h>
 #pragma GCC visibility pop
 
-#include <cstdlib>
-
 #include "fake_gpu.hpp"
 
 namespace {
@@ -45,23 +43,6 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  if (!fake::is_device(device)) return cudaErrorInvalidDevice;
-  const auto sm = static_cast<int>(std::strtol(fake::text("architecture", "", device) + 3, nullptr, 10));
-  switch (attribute) {
-    case cudaDevAttrComputeCapabilityMajor: *value = sm / 10; break;
-    case cudaDevAttrComputeCapabilityMinor: *value = sm % 10; break;
-    case cudaDevAttrWarpSize: *value = 32; break;
-    case cudaDevAttrMultiProcessorCount: *value = 132; break;
-    case cudaDevAttrIntegrated: *value = 0; break;
-    default: return cudaErrorInvalidValue;
-  }
-  return cudaSuccess;
-}
-
-cudaError_t cudaDeviceGetPCIBusId(char* out, int size, int device) {
-  return cuda(fake::pci_address(out, size, device));
-}
 cudaError_t cudaSetDevice(int device) { return cuda(fake::set_device(device)); }
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return cuda(fake::memory_info(free, total)); }
 cudaError_t cudaMalloc(void** out, size_t size) { return cuda(fake::allocate(out, size)); }

@@ -86,6 +86,8 @@ int check_image(Module& module, const char* image) {
   if (std::strncmp(image, ELFMAG, SELFMAG) != 0) {
     module.image = image;
     if (is_amd() || !contains(module.image, ".target sm_")) return kInvalidImage;
+    const int64_t target = std::strtol(std::strstr(image, ".target sm_") + 11, nullptr, 10);
+    if (target > parse_integer(architecture.substr(3))) return kNoBinaryForGpu;
     return number("refuse_ptx") != 0 ? kUnsupportedPtx : kSuccess;
   }
   module.image = elf_image(image);

@@ -29,6 +29,7 @@ SCENARIOS = {
     "rocm-6.3": {**RX7900, "version": 60342134},
     "cuda": {**H100, "version": 13000, "driver_version": 13000},
     "cuda-old-driver": {**H100, "version": 13000, "driver_version": 12020},
+    "cuda-driver-only": {**H100, "driver_version": 12020},
 }
 
 
@@ -56,17 +57,18 @@ def assemble(scenario, folder, blas=True, driver="580.65.06", **changes):
     folder.mkdir(parents=True, exist_ok=True)
     doubles = BUILD / "tests"
     if scenario.startswith("cuda"):
-        place(doubles / "libdouble_cudart.so", folder / "libcudart.so.13")
         place(doubles / "libdouble_cuda.so", folder / f"libcuda.so.{driver}")
         (folder / "libcuda.so.1").unlink(missing_ok=True)
         (folder / "libcuda.so.1").symlink_to(f"libcuda.so.{driver}")
         place(doubles / "libdouble_nvml.so", folder / "libnvidia-ml.so.1")
+    if scenario in ("cuda", "cuda-old-driver"):
+        place(doubles / "libdouble_cudart.so", folder / "libcudart.so.13")
         for pattern in ("libnvrtc.so.[0-9]*", "libnvrtc-builtins.so.[0-9]*"):
             real = first(CUDA / "lib64", pattern)
             place(real, folder / (real.name if real else pattern))
         if blas:
             place(doubles / "libdouble_cublas.so", folder / "libcublas.so.13")
-    else:
+    if scenario.startswith("rocm"):
         if scenario == "rocm-6.3":
             place(doubles / "libdouble_hip6.so", folder / "libamdhip64.so.6")
             # This hipRTC finds what it depends on relative to its own place.

@@ -1,10 +1,7 @@
 // cuBLAS, loaded on first use. tests/abi checks these declarations against cublas_api.h.
 #pragma once
 
-#include <map>
-#include <optional>
-
-#include "backends/gpu/library.hpp"
+#include "backends/gpu/blas_handles.hpp"
 #include "core/gemm.hpp"
 
 namespace opcheck::cuda {
@@ -27,23 +24,19 @@ inline constexpr int kComputeDouble = 70;
 inline constexpr int kDefaultAlgorithm = -1;
 /// The default math, which uses the matrix units for half types and no TF32, with reductions in full precision.
 inline constexpr int kMathMode = 16;
+inline constexpr int kBlasNoMemory = 3;
 inline constexpr int kBlasArchMismatch = 8;
 inline constexpr int kBlasNotSupported = 15;
 
 class Cublas {
  public:
-  /// Either path may be empty.
-  Cublas(std::string path, std::string lt_path) : path_(std::move(path)), lt_path_(std::move(lt_path)) {}
+  /// Either path may be empty. cuBLASLt is loaded first, so that cuBLAS gets the one of its own version.
+  Cublas(std::string path, std::string lt_path) : library_("cuBLAS (libcublas)", std::move(path), std::move(lt_path)) {}
 
   void multiply(int device, const Gemm& gemm);
 
  private:
-  void* handle_for(int device);
-
-  std::string path_;
-  std::string lt_path_;
-  std::optional<CublasApi> api_;
-  std::map<int, void*> handles_;
+  gpu::BlasHandles<CublasApi> library_;
 };
 
 }  // namespace opcheck::cuda

@@ -1,4 +1,4 @@
-// NVIDIA GPUs, through the CUDA runtime, NVRTC and the driver API.
+// NVIDIA GPUs, through the CUDA runtime, NVRTC and the driver API, or else through the driver alone.
 #pragma once
 
 #include "backends/device.hpp"

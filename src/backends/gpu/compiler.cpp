@@ -55,6 +55,10 @@ std::string silent_failure_hint() {
 
 }  // namespace
 
+std::string product_name(const std::string& module, const std::string& architecture, const std::string& extension) {
+  return cat(replace_all(module.substr(0, module.rfind('.')), "/", "-"), ".", architecture, ".", extension);
+}
+
 Compiler::Compiler(const SharedLibrary& library, std::string prefix, std::function<Target(const std::string&)> target)
     : library_(library),
       prefix_(std::move(prefix)),

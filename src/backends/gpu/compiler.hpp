@@ -24,6 +24,9 @@ struct Code {
   bool cached = false;
 };
 
+/// The name of a file that holds a kernel file's code: "ops-softmax-softmax.sm_90.cubin".
+std::string product_name(const std::string& module, const std::string& architecture, const std::string& extension);
+
 class Compiler {
  public:
   /// `target` throws Unavailable for an architecture that the compiler does not know.

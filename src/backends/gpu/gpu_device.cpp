@@ -10,8 +10,7 @@ namespace {
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(Calls calls, const Compiler& compiler, int index, DeviceInfo info)
-      : calls_(std::move(calls)), compiler_(compiler), index_(index), info_(std::move(info)) {
+  GpuDevice(Calls calls, int index, DeviceInfo info) : calls_(std::move(calls)), index_(index), info_(std::move(info)) {
     // Before CUDA 12 only a call that needs the context makes it current, and the driver API relies on that.
     current().release(nullptr);
   }
@@ -66,9 +65,9 @@ class GpuDevice final : public Device {
     const std::string name(kernel.module());
     if (!modules_.contains(name)) {
       // HIP may read the code object again when a kernel is first launched, so it is kept.
-      const Code& code = code_[name] = compiler_.compile(name, info_.architecture);
+      const std::string& code = code_[name] = calls_.code_for(name, info_.architecture);
       void* module = nullptr;
-      current().load_module(&module, code.bytes.c_str());
+      current().load_module(&module, code.c_str());
       modules_[name] = module;
     }
     void* function = nullptr;
@@ -111,10 +110,9 @@ class GpuDevice final : public Device {
   }
 
   Calls calls_;
-  const Compiler& compiler_;
   int index_;
   DeviceInfo info_;
-  std::map<std::string, Code> code_;
+  std::map<std::string, std::string> code_;
   std::map<std::string, void*> modules_;
   std::map<const k::KernelInfo*, void*> functions_;
 };
@@ -130,8 +128,14 @@ std::string error_words(const char* name, const char* sentence) {
   return sentence == nullptr || first == sentence ? first : cat(first, ": ", sentence);
 }
 
-std::unique_ptr<Device> open_device(Calls calls, const Compiler& compiler, int index, DeviceInfo info) {
-  return std::make_unique<GpuDevice>(std::move(calls), compiler, index, std::move(info));
+CodeSource compiled_by(const Compiler& compiler) {
+  return [&compiler](const std::string& module, const std::string& architecture) {
+    return compiler.compile(module, architecture).bytes;
+  };
+}
+
+std::unique_ptr<Device> open_device(Calls calls, int index, DeviceInfo info) {
+  return std::make_unique<GpuDevice>(std::move(calls), index, std::move(info));
 }
 
 }  // namespace opcheck::gpu

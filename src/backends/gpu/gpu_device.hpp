@@ -20,7 +20,7 @@ struct Call;
 
 template <class... Parameters>
 struct Call<int(Parameters...)> {
-  int (*function)(Parameters...);
+  std::function<int(Parameters...)> function;
   const char* name;
   std::function<std::string(int)> describe;
 
@@ -36,6 +36,11 @@ Call(int (*)(Parameters...), const char*, std::function<std::string(int)>) -> Ca
 
 /// "hipErrorIllegalState" and, where it says more, the runtime's own sentence. Either may be null.
 std::string error_words(const char* name, const char* sentence);
+
+/// Gives what `load_module` takes, for a kernel file and an architecture.
+using CodeSource = std::function<std::string(const std::string&, const std::string&)>;
+/// `compiler` must outlive it.
+CodeSource compiled_by(const Compiler& compiler);
 
 struct Calls {
   Call<int(int)> set_device;
@@ -53,9 +58,10 @@ struct Calls {
   Call<int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**)> launch;
   /// Starts a product on the current device, whose number it is told.
   std::function<void(int, const Gemm&)> multiply;
+  CodeSource code_for;
 };
 
-std::unique_ptr<Device> open_device(Calls calls, const Compiler& compiler, int index, DeviceInfo info);
+std::unique_ptr<Device> open_device(Calls calls, int index, DeviceInfo info);
 
 }  // namespace opcheck::gpu
 

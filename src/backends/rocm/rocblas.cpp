@@ -8,35 +8,24 @@ namespace opcheck::rocm {
 namespace {
 
 void check(const char* call, int status) {
-  if (status == kBlasNotImplemented) throw Unsupported(cat(call, " is not implemented for this on this GPU"));
+  if (status == kBlasNotImplemented || status == kBlasExcludedFromBuild || status == kBlasArchMismatch)
+    throw Unsupported(cat(call, " does not support this on this GPU (status ", status, ")"));
+  if (status == kBlasNoMemory) throw Skipped(cat(call, " has no memory for its workspace"));
   if (status != 0) throw DeviceError(cat(call, " returned rocBLAS status ", status));
+}
+
+void* create_handle(const RocblasApi& api) {
+  void* handle = nullptr;
+  check("rocblas_create_handle", api.rocblas_create_handle(&handle));
+  if (api.rocblas_set_math_mode != nullptr)
+    check("rocblas_set_math_mode", api.rocblas_set_math_mode(handle, kDefaultMath));
+  return handle;
 }
 
 }  // namespace
 
-void* Rocblas::handle_for(int device) {
-  if (path_.empty()) throw Skipped("rocBLAS (librocblas) is not part of this ROCm installation");
-  if (!api_) {
-    try {
-      RocblasApi api;
-      api.bind(gpu::SharedLibrary(path_));
-      api_ = api;
-    } catch (const Unavailable& error) {
-      throw Skipped(cat("rocBLAS cannot be loaded: ", error.what()));
-    }
-  }
-  if (!handles_.contains(device)) {
-    void* handle = nullptr;
-    check("rocblas_create_handle", api_->rocblas_create_handle(&handle));
-    if (api_->rocblas_set_math_mode != nullptr)
-      check("rocblas_set_math_mode", api_->rocblas_set_math_mode(handle, kDefaultMath));
-    handles_[device] = handle;
-  }
-  return handles_[device];
-}
-
 void Rocblas::multiply(int device, const Gemm& g) {
-  void* handle = handle_for(device);
+  void* handle = library_.handle(device, create_handle);
   const gpu::BlasScalars scalars(g);
   const auto type_of = [](DType dtype) { return kRocblasDataTypes.at(static_cast<size_t>(dtype)); };
   const int type = type_of(g.dtype);
@@ -44,7 +33,7 @@ void Rocblas::multiply(int device, const Gemm& g) {
   const auto narrow = [](int64_t size) { return static_cast<int>(size); };
   // The result D may be C itself. The last three ask for the standard algorithm, with no flags.
   check("rocblas_gemm_strided_batched_ex",
-        api_->rocblas_gemm_strided_batched_ex(
+        library_.api().rocblas_gemm_strided_batched_ex(
             handle, operation(g.a), operation(g.b), narrow(g.m), narrow(g.n), narrow(g.k), scalars.alpha(), g.a.data,
             type, narrow(g.a.leading), g.a.stride, g.b.data, type, narrow(g.b.leading), g.b.stride, scalars.beta(),
             g.c.data, type, narrow(g.c.leading), g.c.stride, g.c.data, type, narrow(g.c.leading), g.c.stride,

@@ -1,10 +1,7 @@
 // rocBLAS, loaded on first use. Declared from rocblas-functions.h and rocblas-types.h.
 #pragma once
 
-#include <map>
-#include <optional>
-
-#include "backends/gpu/library.hpp"
+#include "backends/gpu/blas_handles.hpp"
 #include "core/gemm.hpp"
 
 namespace opcheck::rocm {
@@ -27,20 +24,19 @@ inline constexpr int kOperationNone = 111;
 inline constexpr int kOperationTranspose = 112;
 inline constexpr int kDefaultMath = 0;  // no XF32
 inline constexpr int kBlasNotImplemented = 2;
+inline constexpr int kBlasNoMemory = 5;
+inline constexpr int kBlasExcludedFromBuild = 14;
+inline constexpr int kBlasArchMismatch = 15;
 
 class Rocblas {
  public:
   /// `path` may be empty.
-  explicit Rocblas(std::string path) : path_(std::move(path)) {}
+  explicit Rocblas(std::string path) : library_("rocBLAS (librocblas)", std::move(path)) {}
 
   void multiply(int device, const Gemm& gemm);
 
  private:
-  void* handle_for(int device);
-
-  std::string path_;
-  std::optional<RocblasApi> api_;
-  std::map<int, void*> handles_;
+  gpu::BlasHandles<RocblasApi> library_;
 };
 
 }  // namespace opcheck::rocm

@@ -83,8 +83,9 @@ class HipRuntime final : public Runtime {
         {HIP(hipSetDevice), HIP(hipMemGetInfo), HIP(hipMalloc), HIP(hipFree), HIP(hipHostMalloc), HIP(hipHostFree),
          HIP(hipMemcpy), HIP(hipMemcpyPeer), HIP(hipMemset), HIP(hipDeviceSynchronize), HIP(hipModuleLoadData),
          HIP(hipModuleGetFunction), HIP(hipModuleLaunchKernel),
-         [this](int device, const Gemm& gemm) { libraries_->blas.multiply(device, gemm); }},
-        libraries_->compiler, index, devices_.at(index));
+         [this](int device, const Gemm& gemm) { libraries_->blas.multiply(device, gemm); },
+         gpu::compiled_by(libraries_->compiler)},
+        index, devices_.at(index));
 #undef HIP
   }
 

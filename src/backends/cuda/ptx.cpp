@@ -1,0 +1,40 @@
+#include "backends/cuda/ptx.hpp"
+
+#include <zstd.h>
+
+#include "backends/gpu/compiler.hpp"
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace opcheck::cuda {
+namespace {
+
+constinit std::span<const PackedPtx> packed;
+
+std::string unpacked(const PackedPtx& file) {
+  constexpr size_t kLargest = size_t{32} << 20U;  // the archiver does not record the size
+  Buffer<char> text(kLargest);
+  const size_t size = ZSTD_decompress(text.data(), text.size(), file.zstd.data(), file.zstd.size());
+  if (ZSTD_isError(size) != 0)
+    throw Unavailable(cat("this copy of opcheck is damaged: ", file.name, ": ", ZSTD_getErrorName(size)));
+  return {text.data(), size};
+}
+
+}  // namespace
+
+PtxRegistration::PtxRegistration(std::span<const PackedPtx> table) { packed = table; }
+
+bool has_built_in_ptx() { return !packed.empty(); }
+
+std::string built_in_ptx(const std::string& module, const std::string& architecture) {
+  for (int64_t target = parse_integer(architecture.substr(3)).value_or(0); target > 0; --target) {
+    const std::string name = gpu::product_name(module, cat("compute_", target), "ptx");
+    for (const PackedPtx& file : packed) {
+      if (file.name == name) return unpacked(file);
+    }
+  }
+  throw Unavailable(cat("the built-in PTX does not know ", architecture, ", which is too old for it"));
+}
+
+}  // namespace opcheck::cuda
