@@ -6,6 +6,7 @@ project(opcheck VERSION ${version} LANGUAGES CXX)
 option(OPCHECK_TESTS "Build the tests, the test doubles and the benchmarks" OFF)
 option(OPCHECK_WERROR "Treat warnings as errors" OFF)
 set(OPCHECK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+set(OPCHECK_NVRTC "" CACHE PATH "An installation of NVRTC 12.0, to build packaged/opcheck, which carries PTX")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -27,12 +28,11 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-# conda-forge has only the shared library, which brings in its own recent libstdc++ and not the system's.
-find_library(BOOST_CONTEXT_ARCHIVE libboost_context.a)
-if(BOOST_CONTEXT_ARCHIVE AND NOT EXISTS "${CMAKE_PREFIX_PATH}/conda-meta")
-  set(Boost_USE_STATIC_LIBS ON)
-endif()
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+# conda-forge has only the shared library after Boost 1.70, which brings in its own libstdc++ and not the system's.
+find_library(BOOST_CONTEXT NAMES libboost_context.a boost_context NAMES_PER_DIR REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/context/fiber.hpp REQUIRED)
+find_library(ZSTD NAMES libzstd.a zstd NAMES_PER_DIR REQUIRED)
+find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
@@ -46,7 +46,7 @@ if(OPCHECK_SANITIZE)
   add_link_options(-fsanitize=${OPCHECK_SANITIZE})
 endif()
 # With the system's libstdc++ in the process, a newer HIP fails to load. For the same reason spdlog and fmt are used
-# as headers only, and Boost.Context is linked statically.
+# as headers only, and Boost.Context and zstd are linked statically.
 add_link_options(-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*.cuh src/*.py src/*.in)
@@ -64,28 +64,41 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(opcheck_library OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
 target_include_directories(opcheck_library PUBLIC src)
-target_include_directories(opcheck_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${HIGHWAY_INCLUDE_DIR}
+target_include_directories(opcheck_library SYSTEM PUBLIC ${BOOST_INCLUDE_DIR})
+target_include_directories(opcheck_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${HIGHWAY_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR}
                            $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
 set_source_files_properties(src/system/log.cpp PROPERTIES COMPILE_DEFINITIONS "SPDLOG_FMT_EXTERNAL;FMT_HEADER_ONLY")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(src/core/hash_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
-target_link_libraries(opcheck_library PUBLIC nlohmann_json::nlohmann_json Boost::context Threads::Threads
+target_link_libraries(opcheck_library PUBLIC nlohmann_json::nlohmann_json ${BOOST_CONTEXT} ${ZSTD} Threads::Threads
                                              ${CMAKE_DL_LIBS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(opcheck ${cli_sources})
-target_link_libraries(opcheck PRIVATE opcheck_library CLI11::CLI11)
+add_library(opcheck_cli OBJECT ${cli_sources})
+target_link_libraries(opcheck_cli PRIVATE opcheck_library CLI11::CLI11)
 if(OPCHECK_WERROR)
   target_compile_options(opcheck_library PRIVATE -Werror)
-  target_compile_options(opcheck PRIVATE -Werror)
+  target_compile_options(opcheck_cli PRIVATE -Werror)
 endif()
+add_executable(opcheck)
+target_link_libraries(opcheck PRIVATE opcheck_cli opcheck_library)
+set(program opcheck)
 
-include(GNUInstallDirs)
-install(TARGETS opcheck)
-install(DIRECTORY schemas examples DESTINATION ${CMAKE_INSTALL_DATADIR}/opcheck USE_SOURCE_PERMISSIONS)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The same objects again, with the PTX that the first program compiles.
+if(OPCHECK_NVRTC)
+  add_custom_command(
+    OUTPUT embedded_ptx.cpp
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:opcheck> -DNVRTC=${OPCHECK_NVRTC} -DOUTPUT=embedded_ptx.cpp
+            -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/ptx -P ${PROJECT_SOURCE_DIR}/cmake/embed_ptx.cmake
+    DEPENDS opcheck cmake/embed_ptx.cmake
+    VERBATIM)
+  add_executable(opcheck_packaged ${CMAKE_CURRENT_BINARY_DIR}/embedded_ptx.cpp)
+  target_link_libraries(opcheck_packaged PRIVATE opcheck_cli opcheck_library)
+  set_target_properties(opcheck_packaged PROPERTIES OUTPUT_NAME opcheck RUNTIME_OUTPUT_DIRECTORY packaged)
+  set(program opcheck_packaged)
+endif()
+include(cmake/install.cmake)
 
 if(OPCHECK_TESTS)
   enable_testing()

@@ -14,8 +14,10 @@ dependencies:
   - libboost-devel
   - xxhash
   - libhwy
+  - zstd
   - doctest
   - mpfr
   - python
   - pytest
+  - pytest-xdist
   - jsonschema

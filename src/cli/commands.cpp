@@ -47,6 +47,9 @@ const std::vector<Command>& all_commands() {
        define_render},
       {"repro", "Write reproducers that need no opcheck", "  opcheck repro report.json --output reproducers",
        define_repro},
+      {"completion", "Print a script that completes commands, operators and devices",
+       "  source <(opcheck completion bash)", define_completion},
+      {"man", "Print the manual page", "  opcheck man | man -l -", define_man},
   };
   return kCommands;
 }

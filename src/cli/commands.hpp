@@ -20,5 +20,10 @@ Action define_compare(Parser& parser);
 Action define_fleet(Parser& parser);
 Action define_render(Parser& parser);
 Action define_repro(Parser& parser);
+Action define_completion(Parser& parser);
+Action define_man(Parser& parser);
+
+/// What `render --format` takes.
+std::vector<std::string> render_forms();
 
 }  // namespace opcheck::cli

@@ -1,8 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <set>
 
-#include "cli/command.hpp"
+#include "cli/usage.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -21,7 +20,7 @@ class Cli11Parser final : public Parser {
 
   void option(const std::string& names, const std::string& value, std::string& target,
               const std::string& help) override {
-    app_.add_option(names, target, target.empty() ? help : cat(help, " (default: ", target, ")"))
+    app_.add_option(names, target, with_default(help, target))
         ->option_text(value)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
@@ -48,11 +47,9 @@ class Cli11Parser final : public Parser {
 std::string overview() {
   std::string text = "Commands ('opcheck COMMAND --help' tells more):\n";
   for (const Command& command : all_commands()) {
-    text += cat("  ", command.name, std::string(10 - std::strlen(command.name), ' '), command.summary, "\n");
+    text += cat("  ", command.name, std::string(12 - std::strlen(command.name), ' '), command.summary, "\n");
   }
-  return text +
-         "\nExit status: 0 all that ran is right; 1 something is wrong; 2 bad usage or a bad input file;\n"
-         "3 a device is unusable or nothing was checked; 128+N on signal N.\n\n";
+  return cat(text, "\nExit status: ", kExitStatuses, "\n\n");
 }
 
 /// A first word that is neither a command nor an operator may be a slip for either.
@@ -66,13 +63,18 @@ void suggest_command(const std::string& word) {
                        " 'opcheck list' shows the operators, and 'opcheck --help' the commands."));
 }
 
+bool is_flag(const std::string& word) {
+  for (const Parameter& parameter : parameters_of(operators_command())) {
+    if (std::count(parameter.names.begin(), parameter.names.end(), word) > 0) return parameter.value.empty();
+  }
+  return false;
+}
+
 /// The command may follow options, as in `opcheck --device emu suite`, but is not the value of one.
 const Command* take_command(std::vector<std::string>& words) {
   for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
-    static const std::set<std::string> kFlags{"-v",      "--verbose", "-q",        "--quiet",     "--quick",
-                                              "--large", "--strict",  "--no-json", "--no-redact", "--bad-indices"};
     const bool is_value =
-        word != words.begin() && word[-1].starts_with('-') && !contains(word[-1], "=") && !kFlags.contains(word[-1]);
+        word != words.begin() && word[-1].starts_with('-') && !contains(word[-1], "=") && !is_flag(word[-1]);
     for (const Command& command : all_commands()) {
       if (is_value || *word != command.name) continue;
       words.erase(word);

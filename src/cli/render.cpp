@@ -49,6 +49,12 @@ constexpr std::array<Form, 6> kForms{{
 
 }  // namespace
 
+std::vector<std::string> render_forms() {
+  std::vector<std::string> names;
+  for (const auto& form : kForms) names.emplace_back(form.name);
+  return names;
+}
+
 Action define_render(Parser& parser) {
   struct Flags {
     std::vector<std::string> report;
@@ -57,14 +63,13 @@ Action define_render(Parser& parser) {
   };
   auto flags = std::make_shared<Flags>();
   parser.arguments("REPORT", flags->report, 1, 1, "A report; - is standard input");
-  parser.option("-f,--format", "FORM", flags->format, "pytorch, rocm, markdown, html, junit or text");
+  parser.option("-f,--format", "FORM", flags->format, "One of " + join(render_forms(), ", "));
   parser.option("-o,--output", "PATH", flags->output, "Write to this file and not to standard output");
   return [flags](const std::vector<std::string>& /*typed*/) {
     const auto* form =
         std::find_if(kForms.begin(), kForms.end(), [&](const Form& f) { return lower(flags->format) == f.name; });
     if (form == kForms.end())
-      throw UsageError(
-          cat("--format: ", quote(flags->format), " is not one of pytorch, rocm, markdown, html, junit, text"));
+      throw UsageError(cat("--format: ", quote(flags->format), " is not one of ", join(render_forms(), ", ")));
     require_other_file("--output", flags->output, flags->report);
     return reading_reports(flags->report[0], [&] {
       const std::string text = form->render(read_report(flags->report[0]));
