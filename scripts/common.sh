@@ -9,7 +9,8 @@ export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 # so that another checkout reuses
 build_packages=(g++ cmake ninja-build ccache libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev
   libboost-context-dev libxxhash-dev libhwy-dev libzstd-dev)
 # shellcheck disable=SC2034  # used by scripts/test
-test_packages=(doctest-dev libmpfr-dev libamdhip64-dev python3-pytest python3-jsonschema python3-pytest-xdist zsh groff-base)
+test_packages=(doctest-dev libmpfr-dev libamdhip64-dev python3-pytest python3-jsonschema python3-pytest-xdist zsh
+  groff-base locales)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <deque>
@@ -236,7 +237,8 @@ int launch(void* function, const unsigned grid[3], const unsigned block[3], void
     }
     return hostcall == "drop" ? kSuccess : kIllegalState;
   }
-  const k::KernelInfo& kernel = *loaded->kernel;
+  for (int64_t left = number("flood"); left > 0; left -= 4096) write_all(STDERR_FILENO, "\x1b[2J" + std::string(4092, '\xff'));
+ const k::KernelInfo& kernel = *loaded->kernel;
   const auto& proof = *static_cast<const k::Proof*>(arguments[0]);
   emu::Memory::Snapshot before;
   for (const auto& [start, allocation] : state().allocations) {

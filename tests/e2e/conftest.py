@@ -71,6 +71,7 @@ class Run:
 class Opcheck:
     def __init__(self, folder):
         self.folder = folder
+        self.program = OPCHECK
         self.runs = 0
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(GPU_VARIABLES)}
         self.env["OPCHECK_CACHE_DIR"] = os.environ.get("OPCHECK_CACHE_DIR", str(BUILD / "kernel-cache"))
@@ -84,14 +85,14 @@ class Opcheck:
         variables = {name: str(value) for name, value in {**self.env, **(env or {})}.items() if value is not None}
         options.setdefault("cwd", self.folder)
         done = subprocess.run(
-            [OPCHECK, *words], env=variables, capture_output=True, timeout=900, check=False, **options
+            [self.program, *words], env=variables, capture_output=True, timeout=900, check=False, **options
         )
         run = Run(done.returncode, done.stdout.decode(), done.stderr.decode(), path)
         assert code is None or run.code == code, run.out + run.err
         return run
 
     def start(self, *words, **options):
-        return subprocess.Popen([OPCHECK, *map(str, words)], env=self.env, cwd=self.folder, **options)
+        return subprocess.Popen([self.program, *map(str, words)], env=self.env, cwd=self.folder, **options)
 
     def write(self, content, name="cases.json"):
         path = self.folder / name

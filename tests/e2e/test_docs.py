@@ -1,8 +1,11 @@
 """The manual says what the program does."""
 
+import os
 import re
+import subprocess
 
-from conftest import ROOT
+import pytest
+from conftest import BUILD, ROOT, tool
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -33,3 +36,52 @@ def test_the_readme_shows_real_output(opcheck):
     ).groups()
     printed = opcheck(*command.split(), code=1).out
     assert [line for line in shown.splitlines() if line.strip() != "..." and line not in printed] == []
+
+
+def test_every_command_in_the_manual_has_the_options_that_it_shows(opcheck):
+    commands = {c for page in PAGES for c in re.findall(r"(?:^|`|\$ )opcheck ([a-z][^`#|\n]*)", page.read_text(), re.M)}
+    shown = [(command.split()[0], re.findall(r"--[a-z-]+", command)) for command in commands if " --" in command]
+    assert len(shown) > 10
+    for name, options in shown:
+        known = re.findall(r"--[a-z-]+", opcheck(name, "--help", report=False, code=0).out)
+        assert set(options) <= set(known), name
+
+
+def run_block(opcheck, page, start, env):
+    """Runs a block of the manual as it stands, and returns the exit status of each of its opcheck commands."""
+    block = re.search(rf"```sh\n({re.escape(start)}.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+    script = f'opcheck() {{ "{opcheck.program}" "$@"; echo $? >>statuses; }}\nset -e\n{block}'
+    variables = {**opcheck.env, **{name: str(value) for name, value in env.items()}}
+    subprocess.run(["bash", "-c", script], env=variables, cwd=opcheck.folder, check=True)
+    return [int(status) for status in (opcheck.folder / "statuses").read_text().split()]
+
+
+@pytest.mark.parametrize(("scenario", "status"), [("rocm-5.2", 0), ("rocm-5.4", 1)])
+def test_the_readmes_two_commands_run(opcheck, double, scenario, status):
+    env = {"LD_LIBRARY_PATH": double(scenario)[3]}
+    assert run_block(opcheck, "README.md", "opcheck one_hot", env) == [status, 0]
+
+
+def test_the_upgrade_pages_commands_run(opcheck, double):
+    env = {"LD_LIBRARY_PATH": double("cuda", devices=2)[3]}
+    assert run_block(opcheck, "docs/upgrades.md", "opcheck smoke", env) == [0, 0]
+
+
+def test_the_pytorch_pages_commands_run(opcheck, double):
+    (opcheck.folder / ".venv").symlink_to(tool("torch-2.13.0"))
+    env = {"PYTHONPATH": ROOT / "tests/e2e/planted", "PLANT": "conv2d", "PYTHONDONTWRITEBYTECODE": 1}
+    env["PLANT_CUDART"] = double("cuda")[3] / "libcudart.so.13"
+    assert run_block(opcheck, "docs/pytorch.md", "opcheck conv2d", env) == [1, 0, 0]
+    assert "torch.backends.cudnn.enabled = False" in (opcheck.folder / "report.json").read_text()
+    assert os.listdir(opcheck.folder / "reproducers")
+
+
+def test_the_contributors_commands_run(opcheck, double):
+    double("rocm-5.4")  # skips the test where it cannot be assembled
+    (opcheck.folder / "tests").symlink_to(ROOT / "tests")
+    (opcheck.folder / "build").mkdir()
+    (opcheck.folder / "build/dev").symlink_to(BUILD)
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run_block(opcheck, "CONTRIBUTING.md", "tests/doubles", {"OPCHECK_BUILD": BUILD})
+    assert failure.value.returncode == 1
+    assert "hostcall-unavailable" in next(opcheck.folder.glob("opcheck-*.json")).read_text()

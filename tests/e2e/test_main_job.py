@@ -244,7 +244,7 @@ def test_cases_that_wait_behind_a_crash_are_run_and_not_blamed(opcheck):
     crashing = {"op": "neg", "args": {"input": [1.0]}}
     cases = opcheck.write([refused, crashing, refused, refused, crashing, crashing, refused] * 4)
     run = opcheck("run", cases, "--device", "emu", "--inject", "crash", "--investigate", 0, code=1)
-    assert [entry["status"] for entry in run.report["cases"]] == "pass crash pass pass crash crash pass".split() * 4
+    assert [entry["status"] for entry in run.report["cases"]] == ["pass", "crash", "pass", "pass", "crash", "crash", "pass"] * 4
     assert all("while running on the device" in entry["reason"] for entry in run.wrong)
 
 

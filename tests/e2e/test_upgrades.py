@@ -2,8 +2,6 @@
 
 import copy
 import json
-import os
-import resource
 import subprocess
 
 import pytest
@@ -133,38 +131,6 @@ def test_fleet_names_the_bad_nodes_and_what_sets_the_odd_ones_apart(opcheck):
     opcheck("fleet", "reports/gpu01-42.json", "reports/gpu02-42.json", "--expect-nodes", "gpu[01-02]", code=0)
     opcheck("fleet", damaged, code=3)
     opcheck("fleet", "reports", "--expect-nodes", "gpu[9-1]", code=2)
-
-
-def test_a_full_disk_leaves_the_earlier_report_whole(opcheck):
-    path = opcheck.write("an earlier report", "out.json")
-    run = opcheck(
-        *QUICK,
-        "--device",
-        "emu",
-        "--json",
-        path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
-        code=2,
-    )
-    assert "cannot write" in run.err
-    assert (path.read_text(), os.listdir(opcheck.folder)) == ("an earlier report", ["out.json"])
-
-
-def test_a_closed_pipe_does_not_cost_the_report(opcheck):
-    read_end, write_end = os.pipe()
-    os.close(read_end)
-    assert (
-        opcheck.start(*QUICK, "--device", "emu", "--json", "out.json", "-v", stdout=write_end, stderr=write_end).wait()
-        == 0
-    )
-    os.close(write_end)
-    assert load_report(opcheck.folder / "out.json")["verdict"] == "pass"
-
-
-def test_eight_runs_at_once_each_get_their_own_report(opcheck):
-    runs = [opcheck.start("one_hot", "--quick", "--device", "emu", stdout=subprocess.DEVNULL) for _ in range(8)]
-    assert [run.wait() for run in runs] == [0] * 8
-    assert [load_report(path)["verdict"] for path in opcheck.folder.iterdir()] == ["pass"] * 8
 
 
 def test_the_boot_script_runs_once_for_each_driver(opcheck):

@@ -16,7 +16,7 @@ if (FAULT or CUDART) and "collect_env" not in " ".join(sys.orig_argv[1:]):
     import torch.nn.functional as F
 
     state = {"on_gpu": False}
-    real_softmax, real_to, real_full = F.softmax, torch.Tensor.to, torch.full
+    real_softmax, real_conv2d, real_to, real_full = F.softmax, F.conv2d, torch.Tensor.to, torch.full
 
     def is_gpu(device):
         return isinstance(device, torch.device) and device.type == "cuda"
@@ -62,7 +62,13 @@ if (FAULT or CUDART) and "collect_env" not in " ".join(sys.orig_argv[1:]):
             right[..., -1] += 0.5
         return right
 
-    F.softmax = softmax
+    def conv2d(tensor, weight, *args, **keywords):
+        result = real_conv2d(tensor, weight, *args, **keywords)
+        if FAULT == "conv2d" and state["on_gpu"] and torch.backends.cudnn.enabled and result.shape[-1] > 1000:
+            result[..., -1] += 1
+        return result
+
+    F.softmax, F.conv2d = softmax, conv2d
     if CUDART:
         library = ctypes.CDLL(CUDART)
         torch.Tensor.to, torch.full = to, full
