@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <map>
 
-#include "backends/torch/python_call.hpp"
+#include "route/python_call.hpp"
 #include "cases/case_file.hpp"
 #include "core/parallel.hpp"
 #include "json/json.hpp"

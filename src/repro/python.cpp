@@ -1,7 +1,7 @@
 // A reproducer for a PyTorch failure: a script that needs PyTorch alone.
-#include "backends/torch/python_call.hpp"
 #include "core/embedded.hpp"
 #include "repro/answer.hpp"
+#include "route/python_call.hpp"
 
 namespace opcheck::repro {
 namespace {

@@ -1,7 +1,7 @@
 // The PyTorch route.
 #include "backends/torch/bridge.hpp"
-#include "backends/torch/python_call.hpp"
 #include "core/errors.hpp"
+#include "route/python_call.hpp"
 #include "run/executor.hpp"
 #include "run/facts_json.hpp"
 #include "system/memory.hpp"

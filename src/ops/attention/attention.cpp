@@ -2,8 +2,8 @@
 #include "ops/attention/attention.cuh"
 
 #include "ops/attention/attention.hpp"
-#include "ops/matrix/dots.hpp"
-#include "ops/matrix/product.hpp"
+#include "ops/shared/product/dots.hpp"
+#include "ops/shared/product/product.hpp"
 
 namespace opcheck {
 namespace {

@@ -1,6 +1,6 @@
 // The recipe and built-in cases of scaled_dot_product_attention.
 #include "ops/attention/attention.hpp"
-#include "ops/matrix/factors.hpp"
+#include "ops/shared/product/factors.hpp"
 
 namespace opcheck {
 namespace {

@@ -6,8 +6,8 @@
 // so the limit is sum(slack |v - o|) plus a multiple of |o|, where a key's slack bounds its share of that and of the
 // roundings that do not cancel. Those go with sum(p |v|) <= sum(p |v - o|) + |o|, for p = w / sum(w).
 #include "ops/attention/attention.hpp"
-#include "ops/matrix/dots.hpp"
-#include "ops/matrix/product.hpp"
+#include "ops/shared/product/dots.hpp"
+#include "ops/shared/product/product.hpp"
 
 namespace opcheck {
 namespace {

@@ -2,7 +2,7 @@
 #include "ops/cast/cast.cuh"
 
 #include "ops/elementwise/elementwise.hpp"
-#include "ops/elementwise/sweeps.hpp"
+#include "ops/shared/sweeps.hpp"
 
 namespace opcheck {
 namespace {

@@ -2,8 +2,8 @@
 #include "ops/convolution/convolution.cuh"
 
 #include "ops/convolution/convolution.hpp"
-#include "ops/matrix/dots.hpp"
-#include "ops/matrix/product.hpp"
+#include "ops/shared/product/dots.hpp"
+#include "ops/shared/product/product.hpp"
 
 namespace opcheck {
 namespace {

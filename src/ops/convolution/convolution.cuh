@@ -2,7 +2,7 @@
 // group of one image: rows are output channels, columns output positions, and terms input channels times taps.
 #pragma once
 
-#include "ops/matrix/engine.cuh"
+#include "ops/shared/product/engine.cuh"
 
 namespace opcheck::k {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/engine/operator.hpp"
-#include "ops/matrix/engine.cuh"
+#include "ops/shared/product/engine.cuh"
 
 namespace opcheck {
 

@@ -1,6 +1,6 @@
 // The convolutions' argument checks, and the sizes that follow from the arguments.
 #include "ops/convolution/convolution.hpp"
-#include "ops/matrix/dots.hpp"
+#include "ops/shared/product/dots.hpp"
 
 namespace opcheck {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "ops/convolution/convolution.hpp"
-#include "ops/matrix/factors.hpp"
+#include "ops/shared/product/factors.hpp"
 
 namespace opcheck {
 

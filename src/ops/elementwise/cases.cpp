@@ -1,7 +1,7 @@
 #include "ops/elementwise/cases.hpp"
 
-#include "ops/elementwise/sweeps.hpp"
 #include "ops/engine/arrangement.hpp"
+#include "ops/shared/sweeps.hpp"
 
 namespace opcheck::elementwise {
 namespace {

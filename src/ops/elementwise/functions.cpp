@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "ops/elementwise/elementwise.hpp"
-#include "ops/elementwise/sweeps.hpp"
+#include "ops/shared/sweeps.hpp"
 
 namespace opcheck::elementwise {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/margin_loss/margin_loss.hpp"
 
-#include "ops/reduction/fold.hpp"
+#include "ops/shared/fold/fold.hpp"
 
 namespace opcheck {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/parallel.hpp"
 #include "core/random.hpp"
 #include "core/widen.hpp"
-#include "ops/matrix/product.hpp"
+#include "ops/shared/product/product.hpp"
 
 namespace opcheck {
 namespace {

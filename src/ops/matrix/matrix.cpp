@@ -1,9 +1,9 @@
 // matmul, addmm and linear.
 #include "ops/matrix/matrix.hpp"
 
-#include "ops/matrix/dots.hpp"
 #include "ops/matrix/freivalds.hpp"
 #include "ops/matrix/vendor.hpp"
+#include "ops/shared/product/dots.hpp"
 
 namespace opcheck {
 namespace {

@@ -2,8 +2,8 @@
 #include <span>
 
 #include "ops/engine/arrangement.hpp"
-#include "ops/matrix/factors.hpp"
 #include "ops/matrix/matrix.hpp"
+#include "ops/shared/product/factors.hpp"
 
 namespace opcheck {
 namespace {

@@ -1,7 +1,7 @@
 // A batched matrix product by cuBLAS or rocBLAS.
 #pragma once
 
-#include "ops/matrix/product.hpp"
+#include "ops/shared/product/product.hpp"
 
 namespace opcheck {
 

@@ -2,7 +2,7 @@
 #include "ops/random/randperm.cuh"
 
 #include "ops/random/sample.hpp"
-#include "ops/sorting/row_sort.hpp"
+#include "ops/shared/row_sort.hpp"
 
 namespace opcheck {
 namespace {

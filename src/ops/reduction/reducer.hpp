@@ -3,8 +3,8 @@
 #pragma once
 
 #include "ops/engine/operator.hpp"
-#include "ops/reduction/fold.hpp"
-#include "ops/reduction/inputs.hpp"
+#include "ops/shared/fold/fold.hpp"
+#include "ops/shared/fold/inputs.hpp"
 
 namespace opcheck {
 

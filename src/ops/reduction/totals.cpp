@@ -1,6 +1,6 @@
 // sum, mean, prod and logsumexp.
-#include "ops/reduction/product.hpp"
 #include "ops/reduction/reducer.hpp"
+#include "ops/shared/fold/running_product.hpp"
 
 namespace opcheck {
 namespace {
@@ -25,7 +25,7 @@ constexpr auto kSum = [](const auto& row) {
 
 constexpr auto kProduct = []<class R>(const ReducedRow<R>& row) {
   if (is_float(row.input.dtype())) {
-    Product<R> product(row.input.dtype(), row.arithmetic);
+    RunningProduct<R> product(row.input.dtype(), row.arithmetic);
     for (int64_t j = 0; j < row.length; ++j) product.multiply(row.real(j));
     return row.set(product.value());
   }

@@ -2,9 +2,9 @@
 #include "ops/scan/scan.cuh"
 
 #include "ops/engine/operator.hpp"
-#include "ops/reduction/fold.hpp"
-#include "ops/reduction/inputs.hpp"
-#include "ops/reduction/product.hpp"
+#include "ops/shared/fold/fold.hpp"
+#include "ops/shared/fold/inputs.hpp"
+#include "ops/shared/fold/running_product.hpp"
 
 namespace opcheck {
 namespace {
@@ -24,7 +24,7 @@ void reference(const Args& args, Expected<R>& out, Join join) {
   const Axis axis(input.shape(), args.integer("dim"));
   axis.for_each_row(out.begin, out.end, [&](int64_t first) {
     Sum<R> sum = out.sum();
-    Product<R> product(input.dtype(), &out.arithmetic);
+    RunningProduct<R> product(input.dtype(), &out.arithmetic);
     uint64_t whole = join == Join::Sum ? 0 : 1;
     for (int64_t i = first; i < first + axis.slab(); i += axis.inner) {
       if (!is_float(input.dtype())) {

@@ -1,7 +1,7 @@
 // cumsum and cumprod. Every view has the scanned dimension last.
 #pragma once
 
-#include "ops/reduction/pieces.cuh"
+#include "ops/shared/fold/pieces.cuh"
 
 namespace opcheck::k {
 

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "ops/engine/operator.hpp"
-#include "ops/sorting/row_sort.hpp"
+#include "ops/shared/row_sort.hpp"
 
 namespace opcheck {
 namespace {

@@ -2,7 +2,7 @@
 #include <mpfr.h>
 
 #include "judge/element.hpp"
-#include "ops/elementwise/sweeps.hpp"
+#include "ops/shared/sweeps.hpp"
 #include "support.hpp"
 
 namespace opcheck::test {

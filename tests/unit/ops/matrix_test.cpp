@@ -1,6 +1,6 @@
 // The limits of matmul, addmm and linear, and the dot products that they are made of.
-#include "ops/matrix/dots.hpp"
-#include "ops/matrix/factors.hpp"
+#include "ops/shared/product/dots.hpp"
+#include "ops/shared/product/factors.hpp"
 #include "support.hpp"
 
 namespace opcheck::test {

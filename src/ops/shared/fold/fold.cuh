@@ -2,7 +2,7 @@
 // result. All three steps are run-time choices, so that thirteen operators need six instantiations.
 #pragma once
 
-#include "ops/reduction/pieces.cuh"
+#include "ops/shared/fold/pieces.cuh"
 
 namespace opcheck::k {
 

@@ -1,4 +1,4 @@
-#include "backends/torch/python_call.hpp"
+#include "route/python_call.hpp"
 
 namespace opcheck::torch {
 namespace {

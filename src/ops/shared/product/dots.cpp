@@ -1,4 +1,4 @@
-#include "ops/matrix/dots.hpp"
+#include "ops/shared/product/dots.hpp"
 
 #include "core/random.hpp"
 #include "ops/engine/checks.hpp"

@@ -1,7 +1,7 @@
 // Batched products of strided matrices.
 #pragma once
 
-#include "ops/matrix/engine.cuh"
+#include "ops/shared/product/engine.cuh"
 
 namespace opcheck::k {
 

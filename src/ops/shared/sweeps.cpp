@@ -1,10 +1,10 @@
-#include "ops/elementwise/sweeps.hpp"
+#include "ops/shared/sweeps.hpp"
 
 #include <numbers>
 
 #include "core/random.hpp"
 
-namespace opcheck::elementwise {
+namespace opcheck {
 namespace {
 
 using Scalars = std::vector<Scalar>;
@@ -150,4 +150,4 @@ const Tensor& landmark_sweep(DType dtype) {
   return sweeps.at(static_cast<size_t>(dtype));
 }
 
-}  // namespace opcheck::elementwise
+}  // namespace opcheck

@@ -1,6 +1,6 @@
-#include "ops/matrix/product.hpp"
+#include "ops/shared/product/product.hpp"
 
-#include "ops/matrix/product.cuh"
+#include "ops/shared/product/product.cuh"
 
 namespace opcheck {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/engine/plan.hpp"
-#include "ops/matrix/engine.cuh"
+#include "ops/shared/product/engine.cuh"
 
 namespace opcheck {
 

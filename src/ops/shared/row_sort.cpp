@@ -1,6 +1,6 @@
-#include "ops/sorting/row_sort.hpp"
+#include "ops/shared/row_sort.hpp"
 
-#include "ops/sorting/row_sort.cuh"
+#include "ops/shared/row_sort.cuh"
 
 namespace opcheck {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/reduction/fold.hpp"
+#include "ops/shared/fold/fold.hpp"
 
 namespace opcheck {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/engine/plan.hpp"
-#include "ops/reduction/fold.cuh"
+#include "ops/shared/fold/fold.cuh"
 
 namespace opcheck {
 

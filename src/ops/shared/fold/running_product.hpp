@@ -6,9 +6,9 @@
 namespace opcheck {
 
 template <class R>
-class Product {
+class RunningProduct {
  public:
-  Product(DType dtype, const Arithmetic* arithmetic)
+  RunningProduct(DType dtype, const Arithmetic* arithmetic)
       : arithmetic_(arithmetic),
         // A product that leaves a half type's range was held in that type, and so was rounded to it too.
         steps_(is_half(dtype) && arithmetic->overflow_above != 0 ? Arithmetic(dtype, Mode::HalfAccumulation)

@@ -4,7 +4,7 @@
 
 #include "core/tensor.hpp"
 
-namespace opcheck::elementwise {
+namespace opcheck {
 
 /// 2^exponent, for an exponent that a double can hold.
 constexpr double power_of_two(int exponent) {
@@ -22,4 +22,4 @@ const Tensor& binade_sweep(DType dtype);
 /// For a float dtype: values closing in from both sides on zeros, poles, halfway cases and overflow thresholds.
 const Tensor& landmark_sweep(DType dtype);
 
-}  // namespace opcheck::elementwise
+}  // namespace opcheck

@@ -1,4 +1,4 @@
-#include "ops/matrix/factors.hpp"
+#include "ops/shared/product/factors.hpp"
 
 namespace opcheck {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "ops/engine/expected.hpp"
-#include "ops/matrix/engine.cuh"
+#include "ops/shared/product/engine.cuh"
 
 namespace opcheck {
 
