@@ -23,7 +23,7 @@ class Field {
 
   const Json& json() const { return *json_; }
   [[noreturn]] void fail(const std::string& cause) const;
-  /// Fails with "is X, but must be `wanted`".
+  /// Fails with "expected `wanted`, found X".
   [[noreturn]] void fail_type(std::string_view wanted) const;
 
   /// Requires an object whose keys are among `known`, each once.

@@ -42,14 +42,13 @@ std::optional<Case> fuzz_case(const Operators& operators, const Selection& selec
   const Operator& op = *random.pick(operators);
   const std::optional<Args> made = op.recipe.make(random_draw(random, op, random.pick(op.dtypes)));
   if (!made) return std::nullopt;
-  double elements = 0;
+
   Case c{cat(op.name, "/fuzz-", selection.seed, "-", number), &op};
   c.seed = random.bits() >> 33U;
   c.args = op.complete(*made).map_operands([&](const std::string&, const Tensor& tensor) {
-    elements += static_cast<double>(tensor.count());
     return random.one_in(3) ? arranged(tensor, random.pick(kArrangements)).value_or(tensor) : tensor;
   });
-  if (elements > kMostElements || !selection.takes(c) || !op.accepts(c.inputs())) return std::nullopt;
+  if (c.args.elements() > kMostElements || !selection.takes(c) || !op.accepts(c.inputs())) return std::nullopt;
   return count_of(op.outputs_of(c.inputs())[0].shape) <= kMostElements ? std::optional(c) : std::nullopt;
 }
 

@@ -11,12 +11,6 @@ namespace {
 constexpr int64_t kOwnData = 4096;  // a tensor this small gets data of its own, so that cutting it keeps its values
 constexpr int64_t kPrintable = 64;
 
-int64_t elements_of(const Args& args) {
-  int64_t count = 0;
-  for (const auto& operand : args.operands()) count += operand.second.count();
-  return count;
-}
-
 bool holds_sizes(const Param& param) {
   const bool numbers = param.kind == Kind::Int || param.kind == Kind::Ints;
   return numbers && !param.name.starts_with("dim") && param.name != "seed";
@@ -120,7 +114,7 @@ class Shrinker {
     const Trial trial = attempt_(candidate);
     stopped_ = trial == Trial::Stop;
     std::optional<Case>& nearest = result_.nearest_passing;
-    if (trial == Trial::Passes && (!nearest || elements_of(args) > elements_of(nearest->args))) nearest = candidate;
+    if (trial == Trial::Passes && (!nearest || args.elements() > nearest->args.elements())) nearest = candidate;
     if (trial != Trial::FailsAlike) return false;
     result_.smallest = std::move(candidate);
     nearest.reset();
@@ -149,7 +143,7 @@ class Shrinker {
   }
 
   bool try_size(const Args& from, const Extent& extent, int64_t size) {
-    const bool has_data = elements_of(from) > 0 && elements_of(from) <= kOwnData;
+    const bool has_data = from.elements() > 0 && from.elements() <= kOwnData;
     for (const bool keep_last : {false, true}) {
       if (keep_last && !has_data) break;
       const Args args = with_size(op_, from, extent, size, keep_last);

@@ -253,10 +253,6 @@ Tensor read_tensor(const Field& field) {
   return with_placement(field, Tensor(*dtype, *shape, std::move(fill)));
 }
 
-Json write_element(DType dtype, const Scalar& value) {
-  return to_json(is_float(dtype) ? Scalar(shortest(dtype, value.real())) : value);
-}
-
 Json write_tensor(const Tensor& tensor, DataForm form) {
   Json json{{"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};
   if (tensor.layout().strides != Layout::contiguous(tensor.shape()).strides) json["strides"] = tensor.layout().strides;
@@ -268,7 +264,8 @@ Json write_tensor(const Tensor& tensor, DataForm form) {
     json["data"] = Json::binary({first, first + tensor.data()->size()});
   } else {
     Json& data = json["data"] = Json::array();
-    for (int64_t i = 0; i < tensor.count(); ++i) data.push_back(write_element(tensor.dtype(), tensor.at(i)));
+    for (int64_t i = 0; i < tensor.count(); ++i)
+      data.push_back(to_json(shortest_element(tensor.dtype(), tensor.at(i))));
   }
   return json;
 }

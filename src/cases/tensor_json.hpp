@@ -14,7 +14,5 @@ enum class DataForm { Numbers, Raw };
 
 Json write_tensor(const Tensor& tensor, DataForm form);
 Json write_tensors(const std::vector<Tensor>& tensors, DataForm form);
-/// One element, with no more digits than its dtype needs.
-Json write_element(DType dtype, const Scalar& value);
 
 }  // namespace opcheck

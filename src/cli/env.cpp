@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/run_flags.hpp"
+#include "core/errors.hpp"
 #include "json/json.hpp"
 #include "report/console.hpp"
 #include "session/session.hpp"
@@ -24,6 +25,7 @@ Action define_env(Parser& parser) {
   parser.flag("--no-redact", flags->no_redact, "Leave host and user names, home folders and UUIDs in");
   return [flags](const std::vector<std::string>& typed) {
     RunOptions options = flags->devices.options(typed);
+    if (flags->no_json && !flags->json.empty()) throw UsageError("--json and --no-json contradict each other");
     if (!flags->json.empty()) check_writable(flags->json);
     catch_interrupts();
     Session session(std::move(options));

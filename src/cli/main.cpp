@@ -1,13 +1,35 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <exception>
+
 #include "cli/command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "system/files.hpp"
 #include "system/log.hpp"
+
+namespace {
+
+/// Memory can also run out where nothing may throw: freeing a JSON document allocates.
+[[noreturn]] void end_without_a_verdict() {
+  std::string_view message = "opcheck: error: a bug in opcheck, and no verdict on the device\n";
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    message = "opcheck: error: out of memory (bad_alloc; see ulimit -v)\n";
+  } catch (...) {
+    // The first message stands.
+  }
+  opcheck::write_all(STDERR_FILENO, message);
+  _exit(3);
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace opcheck;
+  std::set_terminate(end_without_a_verdict);
   // A closed standard descriptor would be reused for a worker's channel.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);

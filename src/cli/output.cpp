@@ -40,6 +40,18 @@ std::string expanded(const std::string& pattern) {
   return path;
 }
 
+/// The command that gives the text for the tracker to which the first finding points.
+std::string tracker_hint(const Report& report, const std::string& path) {
+  for (const Finding& finding : report.findings) {
+    if (finding.tracker.empty()) continue;
+    const char* form = contains(finding.tracker, "/pytorch/") ? " --format pytorch"
+                       : contains(finding.tracker, "/ROCm/")  ? " --format rocm"
+                                                              : "";
+    return cat("Text for an issue: opcheck render ", printable(shell_word(path)), form, "\n");
+  }
+  return "";
+}
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -80,6 +92,10 @@ void OutputFlags::prepare(std::vector<std::string> inputs) {
   require_other_file("--junit", junit_, inputs);
   if (!known_path_.empty()) known_ = read_known(known_path_);
   if (!baseline_path_.empty()) {
+    if (baseline_path_ != "-" && !path_exists(baseline_path_)) {
+      throw UsageError(cat("--baseline: there is no ", quote(baseline_path_),
+                           ". Make it with --json, on a run that is known to be good"));
+    }
     baseline_ = std::make_shared<Json>(read_report(baseline_path_));
     // Damage must show now, and not after the run.
     reading_reports(baseline_path_,
@@ -129,6 +145,7 @@ int OutputFlags::deliver(const Report& report, bool show_gaps) const {
   if (!path.empty() && path != "-" && (!quiet_ || json_.empty())) {
     summary +=
         cat(quiet_ || (report.findings.empty() && changes.empty()) ? "" : "\n", "Report: ", printable(path), "\n");
+    if (!quiet_) summary += tracker_hint(report, path);
   }
   write_all(console, summary);
   return status;

@@ -6,6 +6,7 @@
 #include "cli/stored.hpp"
 #include "core/errors.hpp"
 #include "json/json.hpp"
+#include "ops/engine/operator.hpp"
 #include "report/console.hpp"
 #include "report/markup.hpp"
 #include "report/tracker.hpp"
@@ -21,7 +22,7 @@ std::optional<Listing> first_reproducer(const Json& report, bool prefer_python) 
   std::vector<const Json*> entries = repro::reproducible_entries(report, "");
   if (prefer_python)
     std::stable_partition(entries.begin(), entries.end(),
-                          [](const Json* entry) { return entry->at("route") == "torch"; });
+                          [](const Json* entry) { return entry->at("route") == kTorchRoute; });
   for (const Json* entry : entries) {
     try {
       const repro::Reproducer reproducer = repro::reproducer_of(repro::Failure::of(report, *entry));

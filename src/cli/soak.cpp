@@ -55,8 +55,7 @@ class Soak {
         std::tie(verdict.status, verdict.symptom, verdict.reason) =
             std::tuple(Status::Fail, "bits-differ", "the same product gave other bits than the first time");
     }
-    // A device that has been given up skips everything at once.
-    if (verdict.status == Status::Skipped && entry.is_probe()) ++lane.failures;
+
     if (!is_wrong(verdict.status)) return;
     ++lane.failures;
     verdict.reason = cat("after ", number_text(seconds_since(lane.start), 4), " s: ", verdict.reason);

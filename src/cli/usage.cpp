@@ -19,9 +19,9 @@ struct Recorder final : Parser {
               const std::string& help) override {
     parameters.push_back({split(names, ','), value, help, true});
   }
-  void arguments(const std::string& name, std::vector<std::string>& /*target*/, int least, int most,
+  void arguments(const std::string& name, std::vector<std::string>& /*target*/, int /*least*/, int most,
                  const std::string& help) override {
-    parameters.push_back({{}, name, help, most > 1, least > 0});
+    parameters.push_back({{}, name, help, most > 1});
   }
 
   std::vector<Parameter> parameters;

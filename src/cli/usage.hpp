@@ -10,7 +10,6 @@ struct Parameter {
   std::string value;               // its name in the help; empty for a flag
   std::string help;
   bool repeats = false;
-  bool required = false;
 
   bool takes_path() const;
   /// The words that its value may be, where they are known.

@@ -215,7 +215,8 @@ std::string comparison_text(const Json& comparison, bool verbose) {
     if (kind.regression) counts.push_back(cat(changes.size(), " ", kind.words));
     lists += cat("\n", changes.size(), " ", kind.words, ":\n");
     for (size_t i = 0; i < changes.size() && (verbose || i < kShown); ++i) {
-      const std::string detail = text_at(changes[i], "/detail");
+      std::string detail = text_at(changes[i], "/detail");
+      if (!verbose) detail = detail.substr(0, detail.find("; "));  // its first clause
       lists += cat("  ",
                    printable(cat(text_at(changes[i], "/id"), " [",
                                  trim(cat(text_at(changes[i], "/device"), " ", text_at(changes[i], "/route"))), "]",

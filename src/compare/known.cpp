@@ -8,26 +8,30 @@
 
 namespace opcheck {
 
+std::vector<KnownFailure> known_in(const Json& document) {
+  std::vector<KnownFailure> known;
+  Field list(document, "");
+  if (document.is_object()) {
+    if (const auto format = list.find("format")) require_format(format->text(), "opcheck-known/1");
+    list.allow_keys({"format", "known"});
+    list = list.get("known");
+  }
+  for (const Field& item : list.items()) {
+    item.allow_keys({"id", "device", "reason"});
+    const std::optional<Field> device = item.find("device");
+    known.push_back({item.get("id").text(), device ? device->text() : "*", item.get("reason").text()});
+    if (trim(known.back().reason).empty()) item.fail("'reason' is empty; say why the failure is accepted");
+  }
+  return known;
+}
+
 std::vector<KnownFailure> read_known(const std::string& path) {
   const Json document = read_json(path);
-  std::vector<KnownFailure> known;
   try {
-    Field list(document, "");
-    if (document.is_object()) {
-      if (const auto format = list.find("format")) require_format(format->text(), "opcheck-known/1");
-      list.allow_keys({"format", "known"});
-      list = list.get("known");
-    }
-    for (const Field& item : list.items()) {
-      item.allow_keys({"id", "device", "reason"});
-      const std::optional<Field> device = item.find("device");
-      known.push_back({item.get("id").text(), device ? device->text() : "*", item.get("reason").text()});
-      if (trim(known.back().reason).empty()) item.fail("'reason' is empty; say why the failure is accepted");
-    }
+    return known_in(document);
   } catch (const UsageError& error) {
     throw UsageError(cat(printable(path), ": ", error.what()));
   }
-  return known;
 }
 
 const KnownFailure* find_known(const std::vector<KnownFailure>& known, const std::string& id,

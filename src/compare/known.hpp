@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "json/fwd.hpp"
+
 namespace opcheck {
 
 struct KnownFailure {
@@ -12,7 +14,8 @@ struct KnownFailure {
   std::string reason;
 };
 
-/// Throws UsageError.
+// Both throw UsageError.
+std::vector<KnownFailure> known_in(const Json& document);
 std::vector<KnownFailure> read_known(const std::string& path);
 /// Null if none matches.
 const KnownFailure* find_known(const std::vector<KnownFailure>& known, const std::string& id,

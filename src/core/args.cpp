@@ -123,4 +123,8 @@ std::string describe(const Value& value) {
   return cat("[", join(parts, ", "), "]");
 }
 
+Args with_fill(const Args& args, std::string_view name, Fill fill) {
+  return args.with(name, Tensor(args.tensor(name).dtype(), args.tensor(name).shape(), std::move(fill)));
+}
+
 }  // namespace opcheck

@@ -141,4 +141,17 @@ Layout Layout::coalesced() const {
   return result;
 }
 
+Layout leading(const Layout& layout, int64_t dropped) {
+  Layout result = layout;
+  result.shape.resize(layout.rank() - dropped);
+  result.strides.resize(layout.rank() - dropped);
+  return result;
+}
+
+Layout transposed(const Layout& layout) { return layout.moved_last({layout.rank() - 2}); }
+
+Layout broadcast_places(const Shape& from, const Shape& to) {
+  return Layout::contiguous(from).expanded(to).coalesced();
+}
+
 }  // namespace opcheck

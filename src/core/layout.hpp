@@ -68,4 +68,11 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+/// All but the last `dropped` dimensions. With two dropped, it locates the first element of each matrix.
+Layout leading(const Layout& layout, int64_t dropped = 2);
+/// The last two dimensions swapped.
+Layout transposed(const Layout& layout);
+/// Locates the row-major element of `from` behind each element of its broadcast to `to`.
+Layout broadcast_places(const Shape& from, const Shape& to);
+
 }  // namespace opcheck

@@ -41,4 +41,14 @@ double shortest(DType dtype, double value) {
   return value;
 }
 
+uint64_t Scalar::bits(DType dtype) const {
+  std::array<std::byte, 8> element{};
+  store(dtype, element.data(), 0);
+  return std::bit_cast<uint64_t>(element);
+}
+
+Scalar shortest_element(DType dtype, const Scalar& value) {
+  return is_float(dtype) ? Scalar(shortest(dtype, value.real())) : value;
+}
+
 }  // namespace opcheck

@@ -37,6 +37,8 @@ class Scalar {
   bool fits(DType dtype) const;
   /// Rounded to a float dtype, wrapped to an integer one, or true when not zero.
   void store(DType dtype, std::byte* data, int64_t index) const;
+  /// What `store` would write, in the low bytes of a word.
+  uint64_t bits(DType dtype) const;
   std::string text() const;
 
  private:
@@ -47,5 +49,8 @@ class Scalar {
 
 /// The double with the fewest digits that rounds to `value` in `dtype`: 0.1 for float32's 0.100000001490116.
 double shortest(DType dtype, double value);
+
+/// The same for an element of any dtype.
+Scalar shortest_element(DType dtype, const Scalar& value);
 
 }  // namespace opcheck

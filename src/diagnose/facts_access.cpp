@@ -203,12 +203,15 @@ Observation devices_start(const Evidence& evidence) {
   if (failed.empty())
     return started.empty() ? Observation::not_applicable("there is none to start")
                            : Observation::fine(join(started, ", "));
+  const bool no_room = contains(join(lines, " "), "No space left");
   const bool one_line = failed.size() == 1 && !contains(lines[0], "\n");
   return Observation::found(
       severity, cat(join(failed, ", "), " cannot be used", one_line ? lines[0].substr(failed[0].size()) : "", "."),
       one_line ? std::vector<std::string>() : lines,
-      "Mend the cause named here or in another finding. 'opcheck doctor' checks the machine, and --device emu needs no "
-      "GPU.");
+      no_room ? "The compiler writes to TMPDIR, or else to /tmp. Make room there, or set TMPDIR to another folder."
+              : "Mend the cause named here or in another finding. 'opcheck doctor' checks the machine, and --device "
+                "emu needs no "
+                "GPU.");
 }
 
 Observation gpu_count(const Evidence& evidence) {

@@ -24,7 +24,7 @@ bool same_instruction_set(const std::string& a, const std::string& b) {
 
 bool is_tested(const VendorView& vendor, const Gpu& gpu) {
   return std::any_of(vendor.records.begin(), vendor.records.end(), [&](const DeviceRecord* record) {
-    return record->info() == nullptr || record->info()->pci_address == gpu.pci_address;
+    return record->info() == nullptr || gpu.answers_at(record->info()->pci_address);
   });
 }
 

@@ -13,6 +13,13 @@ namespace {
 int64_t major_of(const std::string& version) { return parse_integer(version.substr(0, version.find('.'))).value_or(0); }
 bool is_older(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
 
+/// "6.19.14" of both the module's 6.19.14.31400000 and DKMS's 6.19.14-2364437.24.04.
+std::string release_of(const std::string& version) {
+  std::vector<std::string> parts = split(version.substr(0, version.find('-')), '.');
+  parts.resize(std::min<size_t>(parts.size(), 3));
+  return join(parts, ".");
+}
+
 const Library* driver_library(const VendorView& vendor) {
   for (const Library& library : vendor.records.front()->facts.libraries) {
     if (library.name == "libcuda") return &library;
@@ -30,6 +37,8 @@ std::string rocm_root(const std::string& path) {
 }
 
 bool clash(const Library& a, const Library& b) {
+  // Under WSL one libcuda only loads the other.
+  if (a.path.starts_with("/usr/lib/wsl/") && b.path.starts_with("/usr/lib/wsl/")) return false;
   // An environment may rightly hold two major versions side by side, as cudart 11 and 12.
   if (a.name == b.name) return a.version.empty() || b.version.empty() || major_of(a.version) == major_of(b.version);
   const auto both = [&](const char* prefix) { return a.name.starts_with(prefix) && b.name.starts_with(prefix); };
@@ -49,7 +58,9 @@ Observation driver_versions(const Evidence& evidence) {
       const std::vector<std::string>& installed = evidence.machine.drivers.amdgpu_installed;
       if (installed.empty() || !vendor.driver.known())
         return Observation::not_applicable("amdgpu is not installed through DKMS");
-      const auto is_loaded = [&](const std::string& version) { return version.starts_with(vendor.driver.value); };
+      const auto is_loaded = [&](const std::string& version) {
+        return release_of(version) == release_of(vendor.driver.value);
+      };
       if (std::any_of(installed.begin(), installed.end(), is_loaded)) return Observation::fine(loaded);
       return Observation::found(
           vendor.severity, kMessage, {loaded, "installed through DKMS: " + join(installed, ", ")},
@@ -158,11 +169,12 @@ Observation one_installation(const Evidence& evidence) {
 Observation architecture_known(const Evidence& evidence) {
   return for_vendors(evidence, [](const VendorView& vendor) {
     for (const DeviceRecord* record : vendor.records) {
-      // HIP's compilers abort or crash on a GPU that they do not know.
-      constexpr std::array kMarks{"was killed by", "does not know", "target ID", "unsupported HIP gpu",
-                                  "not a recognized processor"};
+      const auto says = [&](const char* mark) { return contains(record->problem, mark); };
+      constexpr std::array kMarks{"does not know", "target ID", "unsupported HIP gpu", "not a recognized processor"};
+      // HIP's compilers abort or crash on a GPU that they do not know, and also for want of memory or disk space.
+      const bool starved = says("ulimit -v") || says("SIGKILL") || says("No space left");
       const bool unknown =
-          std::any_of(kMarks.begin(), kMarks.end(), [&](const char* mark) { return contains(record->problem, mark); });
+          std::any_of(kMarks.begin(), kMarks.end(), says) || (vendor.key == "amd" && says("was killed by") && !starved);
       if (!record->failed_compiling || !unknown || record->info() == nullptr) continue;
       return Observation::found(Severity::Error,
                                 cat("The compiler does not know the architecture ", record->info()->architecture, "."),

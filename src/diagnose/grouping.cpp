@@ -10,10 +10,8 @@ namespace opcheck {
 namespace {
 
 /// Lower is better: a case that the report can show, with wrong values, from a public report, and small.
-std::tuple<bool, bool, bool, int64_t> rank_as_example(const Entry& entry) {
-  int64_t elements = 0;
-  for (const auto& operand : entry.test ? entry.test->args.operands() : Args().operands())
-    elements += operand.second.count();
+std::tuple<bool, bool, bool, double> rank_as_example(const Entry& entry) {
+  const double elements = entry.test ? entry.test->args.elements() : 0;
   const bool linked = entry.test && !entry.test->link.empty() && elements <= kWholeOutput;
   return {!entry.test, entry.verdict.wrong_elements == 0, !linked, elements};
 }

@@ -103,7 +103,8 @@ constexpr std::array<ResultRule, 33> kRules{{
     {"memory-corruption", "memory",
      [](const Signs& s) {
        return s.plain_kernel_shows("bit-flip") ||
-              (s.explained_by("memory-pattern") && s.probe_passes("kernel-plain")) || s.is_probe("soak-");
+              (s.explained_by("memory-pattern") && s.probe_passes("kernel-plain")) ||
+              (s.is_probe("soak-") && s.example().verdict.status == Status::Fail);
      },
      "Device memory does not hold what was written to it.", kSuspectHardware},
     {"kernels-broken", "kernel", [](const Signs& s) { return s.failed_probe("kernel-plain") != nullptr; },
@@ -147,7 +148,7 @@ constexpr std::array<ResultRule, 33> kRules{{
      "A GPU that is right alone goes wrong when one process also uses another.",
      "Use one process for each GPU, and report it to the vendor with this report."},
     {"opcheck-suspect", "opcheck",
-     [](const Signs& s) { return !s.on_torch() && s.own_kernels_fail() && s.rung_passes(kTorchRung); },
+     [](const Signs& s) { return !s.on_torch() && s.own_kernels_fail() && s.rung_passes(kTorchRoute); },
      "opcheck's own kernel for {op} fails where PyTorch is right on the same GPU. opcheck itself is a suspect, as is "
      "the run-time compiler.",
      "Send this report to opcheck's maintainers before you blame the GPU.", Opcheck, Operator},

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "diagnose/evidence.hpp"
+#include "ops/engine/operator.hpp"
 
 namespace opcheck {
 
-// The rungs of the ladder. Besides these, each of our own routes and each flipped setting is a rung under its name.
-inline constexpr const char* kTorchRung = "torch";
+// The rungs of the ladder. Besides these, each route and each flipped setting is a rung under its name.
 inline constexpr const char* kTorchCpuRung = "torch:cpu";
 inline constexpr const char* kEmulatorRung = "emulator";
 
@@ -16,7 +16,7 @@ struct Signs {
 
   const Entry& example() const { return problem.example; }
   bool has_symptom(std::string_view symptom) const { return example().verdict.symptom == symptom; }
-  bool on_torch() const { return example().route == "torch"; }
+  bool on_torch() const { return example().route == kTorchRoute; }
   bool is_probe(std::string_view prefix) const { return example().is_probe() && example().probe().starts_with(prefix); }
 
   bool rung_fails(std::string_view name) const;

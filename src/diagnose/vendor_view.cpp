@@ -1,7 +1,5 @@
 #include "diagnose/vendor_view.hpp"
 
-#include <algorithm>
-
 namespace opcheck {
 
 std::string VendorView::complaint() const {

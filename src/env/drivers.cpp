@@ -51,7 +51,10 @@ void add_amd_details(const std::string& root, const std::string& folder, Gpu& gp
     if (number_of(version.value).value_or(0) != 0)
       gpu.firmware[replace_all(file_name(path), "_fw_version", "")] = version.value;
   }
-  for (const std::string& path : find_paths(root + folder, "ras/*_err_count")) {
+  // A GPU has one kind or the other. The MI300's newer drivers have the second.
+  std::vector<std::string> counters = find_paths(root + folder, "ras/*_err_count");
+  for (std::string& path : find_paths(root + folder, "ras/aca_*")) counters.push_back(std::move(path));
+  for (const std::string& path : counters) {
     if (const auto count = number_of(fields_of(read_fact("", path).value, ':'), "ue")) {
       gpu.uncorrected_errors = gpu.uncorrected_errors.value_or(0) + std::clamp<int64_t>(*count, 0, INT32_MAX);
     }

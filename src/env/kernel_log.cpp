@@ -18,8 +18,11 @@ bool is_gpu_fault(std::string_view line) {
            contains(line, "RmInitAdapter failed");
   constexpr std::array kAmd{"page fault", "GPU reset",           "timeout",           "uncorrectable",
                             "GPU fault",  "PCI rejects atomics", "failed to respond", "Fatal error"};
-  return (contains(line, "amdgpu") || contains(line, "kfd")) && !contains(line, "0 uncorrectable") &&
-         std::any_of(kAmd.begin(), kAmd.end(), [&](const char* mark) { return contains(line, mark); });
+  // No errors, the display engine's waits, and options such as amdgpu.lockup_timeout.
+  constexpr std::array kHarmless{" 0 uncorrectable", "REG_WAIT", "ommand line:"};
+  const auto marked = [&](const char* mark) { return contains(line, mark); };
+  return (contains(line, "amdgpu") || contains(line, "kfd")) &&
+         std::none_of(kHarmless.begin(), kHarmless.end(), marked) && std::any_of(kAmd.begin(), kAmd.end(), marked);
 }
 
 /// The names of other people's programs are not ours to publish.

@@ -50,6 +50,12 @@ struct Gpu {
   std::optional<int64_t> uncorrected_errors;
   std::optional<int64_t> topology_node;  // in KFD's list, which is the runtime's order
   std::string node;                      // its device file
+
+  /// Whether a runtime's `address` is this GPU's, or a partition's of it, which has its number as the PCI function.
+  bool answers_at(const std::string& address) const {
+    return address == pci_address ||
+           (pci_address.ends_with(".0") && address.starts_with(pci_address.substr(0, pci_address.size() - 1)));
+  }
 };
 
 /// A device file that a runtime has to open.

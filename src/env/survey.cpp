@@ -20,7 +20,11 @@ template <class Facts>
 std::optional<Fact> collect(Isolated& work, Facts& facts) {
   const Isolated::Result result = work.finish();
   if (!result.failure.empty()) return Fact::unknown("reading it " + result.failure);
-  facts = from_binary(result.data).get<Facts>();
+  try {
+    facts = from_binary(result.data).get<Facts>();
+  } catch (const Json::exception&) {
+    return Fact::unknown("a loaded library wrote into the reader's answer");
+  }
   return std::nullopt;
 }
 

@@ -99,10 +99,6 @@ std::optional<Mode> explaining_mode(const Call& call, size_t index, const Output
   return std::nullopt;
 }
 
-std::string value_text(DType dtype, const Scalar& value) {
-  return is_float(dtype) ? number_text(shortest(dtype, value.real())) : value.text();
-}
-
 void record_misses(const Call& call, size_t index, const Output& output, const Tally& tally, Verdict& verdict) {
   const std::optional<Mode> mode = explaining_mode(call, index, output, tally);
   verdict.wrong_elements += tally.pattern.wrong();
@@ -115,11 +111,11 @@ void record_misses(const Call& call, size_t index, const Output& output, const T
   verdict.mismatches.clear();
   for (const auto& entry : tally.worst) verdict.mismatches.push_back(entry.second);
   const Mismatch& worst = verdict.mismatches.front();
-  verdict.reason =
-      cat(call.specs.size() > 1 ? cat("output ", index, ": ") : "", verdict.pattern, ". At ", worst.index, " it is ",
-          value_text(output.dtype, worst.actual), " and should be ", value_text(output.dtype, worst.expected),
-          worst.limit > 0 ? " within " + number_text(worst.limit, 2) : "",
-          mode ? cat(". The mode '", verdict.mode, "' explains it") : "");
+  verdict.reason = cat(call.specs.size() > 1 ? cat("output ", index, ": ") : "", verdict.pattern, ". At ", worst.index,
+                       " it is ", shortest_element(output.dtype, worst.actual).text(), " and should be ",
+                       shortest_element(output.dtype, worst.expected).text(),
+                       worst.limit > 0 ? " within " + number_text(worst.limit, 2) : "",
+                       mode ? cat(". The mode '", verdict.mode, "' explains it") : "");
 }
 
 std::optional<Verdict> wrong_form(const OutputSpecs& specs, const Outputs& outputs) {

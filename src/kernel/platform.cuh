@@ -148,9 +148,6 @@ OC_DEVICE void prove(const Proof& proof) {
   OC_KERNEL(name##_f32, Params, function<float>)  \
   OC_KERNEL(name##_f64, Params, function<double>) \
   OC_DEFINE_SET(name, Params, &name##_f32, &name##_f64, nullptr)
-#define OC_INTEGER_KERNELS(name, Params, function) \
-  OC_KERNEL(name##_i64, Params, function<i64>)     \
-  OC_DEFINE_SET(name, Params, nullptr, nullptr, &name##_i64)
 #define OC_ALL_KERNELS(name, Params, function)    \
   OC_KERNEL(name##_f32, Params, function<float>)  \
   OC_KERNEL(name##_f64, Params, function<double>) \

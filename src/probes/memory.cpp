@@ -3,6 +3,7 @@
 
 #include "core/errors.hpp"
 #include "probes/probes.hpp"
+#include "system/memory.hpp"
 
 namespace opcheck::probes {
 namespace {
@@ -71,7 +72,9 @@ Verdict memory_pattern(const ProbeContext& context) {
 Verdict soak_round(const ProbeContext& context) {
   Device& device = context.device();
   constexpr int64_t kLeast = 1 << 20;
-  for (int64_t bytes = std::max(std::min(device.free_memory(), device.info().memory) / 5 * 4, kLeast);; bytes /= 2) {
+  int64_t room = std::min(device.free_memory(), device.info().memory);
+  if (device.info().integrated) room = std::min(room, available_host_memory() / 2);  // it is the host's memory too
+  for (int64_t bytes = std::max(room / 5 * 4, kLeast);; bytes /= 2) {
     try {
       // Rounds take turns at leaning on the memory and on the arithmetic units.
       return fill_and_check(context, bytes, context.number % 2 == 0 ? 2 : 64, 4096);

@@ -1,4 +1,6 @@
 // The report's `environment`: the machine's facts, joined with what the workers learnt.
+#include "backends/cuda/driver.hpp"
+#include "backends/cuda/ptx.hpp"
 #include "core/text.hpp"
 #include "env/machine_json.hpp"
 #include "report/report.hpp"
@@ -6,8 +8,6 @@
 
 namespace opcheck {
 namespace {
-
-constexpr const char* kBuiltInKernels = "built-in PTX from NVRTC 12.0, through the driver API alone";
 
 /// A runtime knows more of a GPU than sysfs does, and in a sandbox may know one that sysfs hides.
 std::vector<Gpu> all_gpus(const Evidence& evidence) {
@@ -17,6 +17,8 @@ std::vector<Gpu> all_gpus(const Evidence& evidence) {
     for (const DeviceInfo& info : record.facts.runtime.devices) {
       auto gpu =
           std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& g) { return g.pci_address == info.pci_address; });
+      if (gpu == gpus.end())
+        gpu = std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& g) { return g.answers_at(info.pci_address); });
       if (gpu == gpus.end()) {
         gpu = gpus.emplace(gpus.end());
         gpu->vendor = record.spec.backend == Backend::Rocm ? "amd" : "nvidia";
@@ -46,9 +48,12 @@ Json runtime_json(const DeviceRecord& record) {
             {"library", fact(facts.library)},
             {"compiler_library", fact(facts.compiler_library)}};
   if (record.spec.backend == Backend::Rocm) {
-    json["rocm_version"] = read_rocm_release(facts.library);
+    json["rocm_version"] = record.facts.rocm_release;
   } else {
-    json["kernels"] = Fact::of(facts.driver_only.empty() ? "compiled by NVRTC" : kBuiltInKernels);
+    json["kernels"] =
+        Fact::of(facts.driver_only.empty() ? "compiled by NVRTC"
+                                           : cat("built-in PTX from NVRTC ", cuda::version_text(cuda::kPtxCudaVersion),
+                                                 ", through the driver API alone"));
     json["compiler_version"] = fact(facts.compiler_version);
     json["driver_supports"] = fact(facts.driver_version);
     json["driver_library"] = fact(facts.driver_library);

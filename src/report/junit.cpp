@@ -34,16 +34,6 @@ std::string outcome_of(const std::string& status, bool strict) {
 
 }  // namespace
 
-std::string markup_escaped(std::string_view text) {
-  std::string out;
-  for (const char c : printable(text, true)) {
-    const bool special = c == '&' || c == '<' || c == '>' || c == '"' || c == '\'';
-    special ? static_cast<void>(out += cat("&#", int{c}, ";")) : out.push_back(c);
-  }
-  // XML has no U+FFFE and U+FFFF.
-  return replace_all(replace_all(std::move(out), "\xef\xbf\xbe", "?"), "\xef\xbf\xbf", "?");
-}
-
 std::string junit_report(const Json& report) {
   const bool strict = report.at("run").value("strict", false);
   std::map<std::string, Suite> suites;

@@ -47,6 +47,20 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
   if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
 }
 
+/// "one_hot(input: int64[] = 0, num_classes: 2)", from a case.
+std::string call_text(const Json& test) {
+  std::vector<std::string> parts;
+  const Json& args = test.at("args");
+  for (auto it = args.begin(); it != args.end(); ++it) parts.push_back(cat(it.key(), ": ", argument_text(*it)));
+  return cat(text_at(test, "/op"), "(", join(parts, ", "), ")");
+}
+
+std::string values_text(const Json& outputs, size_t most_values) {
+  std::vector<std::string> parts;
+  for (const Json& output : outputs) parts.push_back(data_text(output, most_values));
+  return join(parts, " and ");
+}
+
 }  // namespace
 
 std::string text_at(const Json& json, const std::string& pointer, const std::string& otherwise) {
@@ -137,7 +151,10 @@ std::string headline(const Json& report) {
   const std::string where = devices.size() == 1 ? device_text(report, devices[0])
                                                 : few(devices) + (emulated ? " (the emulator, not a GPU)" : "");
   if (verdict == "pass")
-    return cat(ops.empty() ? "all that ran" : few(ops), ops.size() > 1 ? " are" : " is", " right on ", where);
+    return cat(ops.empty()      ? "all that ran"
+               : ops.size() > 3 ? cat(ops.size(), " operators")
+                                : few(ops),
+               ops.size() > 1 ? " are" : " is", " right on ", where);
   if (verdict == "fail" && !ops.empty() && only_files)
     return "the case file disagrees with the CPU reference on " + few(ops);
   if (verdict == "fail" && !ops.empty()) return cat(few(ops), ops.size() > 1 ? " are" : " is", " wrong on ", where);
@@ -147,19 +164,6 @@ std::string headline(const Json& report) {
     if (text_at(finding, "/severity") == "error") return message.substr(0, message.find(". "));
   }
   return "nothing was checked";
-}
-
-std::string call_text(const Json& test) {
-  std::vector<std::string> parts;
-  const Json& args = test.at("args");
-  for (auto it = args.begin(); it != args.end(); ++it) parts.push_back(cat(it.key(), ": ", argument_text(*it)));
-  return cat(text_at(test, "/op"), "(", join(parts, ", "), ")");
-}
-
-std::string values_text(const Json& outputs, size_t most_values) {
-  std::vector<std::string> parts;
-  for (const Json& output : outputs) parts.push_back(data_text(output, most_values));
-  return join(parts, " and ");
 }
 
 std::vector<std::string> entry_lines(const Json& entry) {
@@ -193,8 +197,16 @@ std::vector<std::string> problem_lines(const Json& problem) {
   if (problem.contains("nearest_passing"))
     lines.push_back("nearest case that passes: " + call_text(problem["nearest_passing"]));
   std::vector<std::string> rungs;
-  for (const Json& rung : list_at(problem, "rungs"))
-    rungs.push_back(cat(text_at(rung, "/name"), ": ", text_at(rung, "/status")));
+  int64_t useless_settings = 0;
+  for (const Json& rung : list_at(problem, "rungs")) {
+    if (text_at(rung, "/name").starts_with("torch.") && is_wrong_entry(rung)) {
+      ++useless_settings;
+    } else {
+      rungs.push_back(cat(text_at(rung, "/name"), ": ", text_at(rung, "/status")));
+    }
+  }
+  if (useless_settings > 0)
+    rungs.push_back(cat("still wrong with ", useless_settings, " of PyTorch's settings flipped"));
   if (!rungs.empty()) lines.push_back("run in other ways: " + join(rungs, ", "));
   if (problem.contains("repeats")) {
     lines.push_back(cat("failed again in ", plain(problem["repeats"].at("failed")), " of ",

@@ -22,10 +22,6 @@ std::string headline(const Json& report);
 std::string counts_text(const Json& summary);
 /// "rocm:0 (AMD Instinct MI210, HIP 5.4.22803)".
 std::string device_text(const Json& report, const std::string& name);
-/// "one_hot(input=int64[] 0, num_classes=2)", from a case.
-std::string call_text(const Json& test);
-/// "[1, 0]", from a list of whole outputs.
-std::string values_text(const Json& outputs, size_t most_values);
 /// The call, expected beside actual, and the reason, one a line.
 std::vector<std::string> entry_lines(const Json& entry);
 /// What the ladder and shrinking found out about one problem of a finding.

@@ -98,7 +98,7 @@ Failure Failure::of(const Json& report, const Json& entry) {
   }
   const bool whole = std::all_of(failure.specs.begin(), failure.specs.end(),
                                  [](const OutputSpec& s) { return count_of(s.shape) <= kWholeOutput; });
-  if (whole) add_whole_outputs(failure, failure.route == "torch" || failure.route == kVendorRoute);
+  if (whole) add_whole_outputs(failure, failure.route == kTorchRoute || failure.route == kVendorRoute);
   add_worst_elements(failure, entry, whole);
   if (failure.symptom != "invalid-outcome") return failure;
   for (const Json& tensor : list_at(entry, "actual")) failure.invalid.push_back(read_tensor(Field(tensor, "actual")));
@@ -111,8 +111,8 @@ Failure Failure::of(const Json& report, const Json& entry) {
 }
 
 Reproducer reproducer_of(const Failure& failure) {
-  return failure.route == "torch" ? Reproducer{"py", python_reproducer(failure)}
-                                  : Reproducer{"cpp", cpp_reproducer(failure)};
+  return failure.route == kTorchRoute ? Reproducer{"py", python_reproducer(failure)}
+                                      : Reproducer{"cpp", cpp_reproducer(failure)};
 }
 
 std::vector<const Json*> reproducible_entries(const Json& report, const std::string& id) {

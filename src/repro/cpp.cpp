@@ -1,13 +1,10 @@
 // A reproducer for a failure of our own kernels or of the vendor's library: one file for hipcc or nvcc.
 // The operator's plan is run on the emulator, and each step that it takes is written down as C++.
-#include <deque>
-
 #include "backends/emu/emulator.hpp"
 #include "core/embedded.hpp"
 #include "core/errors.hpp"
 #include "repro/answer.hpp"
-#include "route/buffer.hpp"
-#include "route/launcher.hpp"
+#include "route/device_plan.hpp"
 
 namespace opcheck::repro {
 namespace {
@@ -22,41 +19,29 @@ std::string literal(const Scalar& value) {
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
-class WritingPlan final : public Plan {
+class WritingPlan final : public DevicePlan {
  public:
-  WritingPlan(Launcher& launcher, const Failure& failure) : launcher_(launcher), failure_(failure) {
+  WritingPlan(Launcher& launcher, const Failure& failure) : DevicePlan(launcher, failure.args, failure.specs, kPoison) {
+    size_t number = 0;
     for (const auto& [name, tensor] : failure.args.operands()) {
-      const int64_t bytes = tensor.layout().span() * size_of(tensor.dtype());
-      if (bytes > kMostInputBytes)
-        throw UsageError(cat("the case ", quote(failure.test.id),
-                             " is too large for a source file; 'opcheck run REPORT' replays it"));
-      buffers_.emplace_back(launcher.device(), name, tensor, kPoison);
-      declare(name, describe(tensor));
-      inputs_.emplace_back(name, DeviceTensor{buffers_.back().data(), tensor.dtype(), tensor.layout()});
+      declare(number, name, describe(tensor));
       std::string hex;
       for (const std::byte byte : tensor.storage(kPoison))
         hex += cat(hex.size() % 112 == 104 ? "\"\n     \"" : "", hex_text(static_cast<uint64_t>(byte)).substr(14));
-      if (bytes > 0) steps += cat("  b", buffers_.size() - 1, ".upload(\"", hex, "\");\n");
+      if (!hex.empty()) steps += cat("  b", number, ".upload(\"", hex, "\");\n");
+      ++number;
     }
   }
 
-  DeviceTensor input(const std::string& name) override {
-    const auto found =
-        std::find_if(inputs_.begin(), inputs_.end(), [&](const auto& input) { return input.first == name; });
-    return found == inputs_.end() ? DeviceTensor() : found->second;
-  }
-  DeviceTensor output() override {
-    return output(failure_.specs.at(outputs.size()).dtype, failure_.specs.at(outputs.size()).shape);
-  }
+  using DevicePlan::output;
   DeviceTensor output(DType dtype, const Shape& shape) override {
-    outputs.push_back(cat("b", buffers_.size()));
-    return allocate("the output", dtype, shape);
+    output_names.push_back(cat("b", buffers_.size()));
+    return DevicePlan::output(dtype, shape);
   }
-  DeviceTensor scratch(DType dtype, const Shape& shape) override { return allocate("a scratch buffer", dtype, shape); }
 
   int64_t read_integer(const DeviceTensor& tensor, int64_t index) override {
     const int64_t place = tensor.layout.locate(index);
-    const int64_t value = load_integer(tensor.dtype, static_cast<const std::byte*>(tensor.base), place);
+    const int64_t value = DevicePlan::read_integer(tensor, index);
     const std::string buffer = pointer(reinterpret_cast<uint64_t>(tensor.base));
     steps += cat("  if (!expect<", type_of(tensor.dtype), ">(", buffer.substr(0, buffer.find('.')), ", ", place, ", ",
                  literal(value), ", 0)) return void(++wrong);\n");
@@ -81,26 +66,26 @@ class WritingPlan final : public Plan {
   }
 
   std::string steps;
-  std::vector<std::string> outputs;  // their variables
+  std::vector<std::string> output_names;  // their variables
   std::vector<std::string> modules{"kernel/platform.cuh"};
   bool uses_blas = false;
 
  private:
-  void declare(const std::string& name, const std::string& what) {
-    steps += cat("  Buffer b", buffers_.size() - 1, "(\"", name, "\", ", buffers_.back().size(), ");  // ", what, "\n");
+  void declare(size_t number, const std::string& name, const std::string& what) {
+    steps += cat("  Buffer b", number, "(\"", name, "\", ", buffers_[number]->size(), ");  // ", what, "\n");
   }
 
-  DeviceTensor allocate(const char* name, DType dtype, const Shape& shape) {
-    buffers_.emplace_back(launcher_.device(), name, count_of(shape) * size_of(dtype), kPoison);
-    declare(name, cat(name_of(dtype), shape));
-    return {buffers_.back().data(), dtype, Layout::contiguous(shape)};
+  DeviceTensor allocate(const char* name, DType dtype, const Shape& shape) override {
+    DeviceTensor tensor = DevicePlan::allocate(name, dtype, shape);
+    declare(buffers_.size() - 1, name, cat(name_of(dtype), shape));
+    return tensor;
   }
 
   /// A word that points into a buffer becomes that buffer's address in the reproducer.
   std::string pointer(uint64_t word) const {
     for (size_t i = 0; i < buffers_.size(); ++i) {
-      const uint64_t offset = word - reinterpret_cast<uint64_t>(buffers_[i].data());
-      if (offset <= static_cast<uint64_t>(buffers_[i].size())) return cat("b", i, ".at(", offset, ")");
+      const uint64_t offset = word - reinterpret_cast<uint64_t>(buffers_[i]->data());
+      if (offset <= static_cast<uint64_t>(buffers_[i]->size())) return cat("b", i, ".at(", offset, ")");
     }
     return word < 1'000'000 ? cat(word) : cat("0x", hex_text(word));
   }
@@ -113,13 +98,8 @@ class WritingPlan final : public Plan {
     steps += cat("  launch(\"", kernel.name, "\", ", kernel.name, ", ", grid.blocks, ", ", grid.threads, ", {", list,
                  "});\n");
     modules.emplace_back(kernel.module());
-    launcher_.launch(kernel, grid, params);
+    DevicePlan::launch_kernel(kernel, grid, params);
   }
-
-  Launcher& launcher_;
-  const Failure& failure_;
-  std::deque<GuardedBuffer> buffers_;
-  std::vector<std::pair<std::string, DeviceTensor>> inputs_;
 };
 
 std::string checks(const Failure& failure, const std::vector<std::string>& outputs) {
@@ -143,10 +123,13 @@ std::string checks(const Failure& failure, const std::vector<std::string>& outpu
 }  // namespace
 
 std::string cpp_reproducer(const Failure& failure) {
-  const Operator& op = *failure.test.op;
-  const auto route =
-      std::find_if(op.routes.begin(), op.routes.end(), [&](const Route& r) { return r.name == failure.route; });
-  if (route == op.routes.end() || failure.test.expect_error)
+  for (const auto& [name, tensor] : failure.args.operands()) {
+    if (tensor.layout().span() * size_of(tensor.dtype()) <= kMostInputBytes) continue;
+    throw UsageError(
+        cat("the case ", quote(failure.test.id), " is too large for a source file; 'opcheck run REPORT' replays it"));
+  }
+  const Route* route = failure.test.op->route(failure.route);
+  if (route == nullptr || failure.test.expect_error)
     throw UsageError(cat("the case ", quote(failure.test.id), " ran no kernel on the route ", quote(failure.route)));
   const std::unique_ptr<Device> device = emu::make_runtime(64, emu::Fault::None)->open(0);
   Pulse pulse;
@@ -161,7 +144,7 @@ std::string cpp_reproducer(const Failure& failure) {
       {"@BLAS@", plan.uses_blas ? cat(embedded_file("repro/blas.cpp.in").text) : ""},
       {"@ATTEMPTS@", cat(failure.attempts)},
       {"@KERNELS@", k::module_source(plan.modules)},
-      {"@STEPS@", plan.steps + checks(failure, plan.outputs)},
+      {"@STEPS@", plan.steps + checks(failure, plan.output_names)},
   }};
   for (const auto& [mark, part] : parts) text = replace_all(std::move(text), mark, part);
   std::string notes;

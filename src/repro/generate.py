@@ -1,4 +1,4 @@
-"""core/fill.cpp in Python, for reproducers whose inputs are too large to print. It gives the same bits."""
+"""core/fill.cpp and normal.cpp in Python, for reproducers whose inputs are too large to print. It gives the same bits."""
 
 import math
 from typing import Any, List

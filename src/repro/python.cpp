@@ -11,9 +11,7 @@ using torch::python_string;
 
 constexpr int64_t kPrinted = 4096;  // a generated input larger than this is generated again by the script
 
-std::string number(DType dtype, const Scalar& value) {
-  return python_number(is_float(dtype) ? Scalar(shortest(dtype, value.real())) : value);
-}
+std::string number(DType dtype, const Scalar& value) { return python_number(shortest_element(dtype, value)); }
 
 /// Broken into lines of about 110 columns.
 std::string list_of(const std::vector<std::string>& items) {

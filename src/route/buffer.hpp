@@ -18,7 +18,11 @@ class GuardedBuffer {
 
   std::byte* data() const { return memory_.data() + kGuard; }
   int64_t size() const { return bytes_; }
-  void download(int64_t first, int64_t bytes, std::byte* out) const { device_.download(out, data() + first, bytes); }
+  /// `out` is overwritten first, so that a lost copy cannot leave an earlier right answer there.
+  void download(int64_t first, int64_t bytes, std::byte* out) const {
+    std::fill_n(out, bytes, ~poison_);
+    device_.download(out, data() + first, bytes);
+  }
 
   /// What is wrong, if a guard band was written to or an input no longer holds what was sent.
   std::optional<Verdict> damage() const;

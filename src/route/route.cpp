@@ -96,7 +96,7 @@ Verdict guarded(const std::function<Verdict()>& check) {
   } catch (const Unsupported& error) {
     return Verdict::of(Status::Unsupported, "", error.what());
   } catch (const std::bad_alloc&) {
-    return Verdict::of(Status::Skipped, "", "the host ran out of memory (see ulimit -v)");
+    return Verdict::of(Status::Skipped, "", kHostOutOfMemory);
   } catch (const WrongResult& error) {
     verdict = Verdict::of(Status::Fail, "wrong-values", error.what());
   } catch (const DeviceError& error) {

@@ -29,6 +29,8 @@ class RouteRunner {
   virtual Verdict check_refusal(const Operator& /*op*/, const Args& /*args*/, const Refusal& /*refusal*/) { return {}; }
 };
 
+inline constexpr const char* kHostOutOfMemory = "the host ran out of memory (see ulimit -v)";
+
 /// Never throws for anything that the route does.
 Verdict run_case(const Case& c, RouteRunner& route);
 

@@ -23,7 +23,7 @@ std::unique_ptr<Runtime> make_runtime(const WorkerConfig& config) {
 class DeviceExecutor final : public Executor {
  public:
   DeviceExecutor(const WorkerConfig& config, Pulse& pulse)
-      : spec_(config.device), pulse_(pulse), runtime_(make_runtime(config)) {}
+      : spec_(config.device), no_vendor_route_(config.no_vendor_route), pulse_(pulse), runtime_(make_runtime(config)) {}
 
   void load(WorkerFacts& facts) override {
     runtime_->start(facts.runtime);
@@ -46,6 +46,8 @@ class DeviceExecutor final : public Executor {
     Verdict verdict;
     if (!task.test) {
       verdict = run_probe(task.probe, *launcher_, *runtime_);
+    } else if (task.route == kVendorRoute && !no_vendor_route_.empty()) {
+      verdict = Verdict::of(Status::Unsupported, "", no_vendor_route_);
     } else if (task.route == kCopyRoute) {
       verdict = run_copy(*task.test, *launcher_);
     } else {
@@ -61,6 +63,7 @@ class DeviceExecutor final : public Executor {
 
  private:
   DeviceSpec spec_;
+  std::string no_vendor_route_;
   Pulse& pulse_;
   std::unique_ptr<Runtime> runtime_;
   int count_ = 0;

@@ -1,6 +1,7 @@
 // What workers learn of their devices, as JSON: the same in the protocol and in the report.
 #pragma once
 
+#include "env/machine_json.hpp"
 #include "json/json.hpp"
 #include "run/task.hpp"
 
@@ -13,6 +14,6 @@ OPCHECK_JSON_FIELDS(RuntimeFacts, version, driver_version, compiler_version, lib
 OPCHECK_JSON_FIELDS(Library, name, path, version)
 OPCHECK_JSON_FIELDS(TorchFacts, version, git_version, python, cuda, hip, build, device_name, device_index, defaults,
                     settings)
-OPCHECK_JSON_FIELDS(WorkerFacts, runtime, libraries, torch)
+OPCHECK_JSON_FIELDS(WorkerFacts, runtime, rocm_release, libraries, torch)
 
 }  // namespace opcheck

@@ -21,6 +21,7 @@ void serve(const WorkerConfig& config, int channel, Pulse& pulse) {
   WorkerFacts facts;
   const auto send_facts = [&] {
     if (config.device.backend != Backend::Emu) facts.libraries = mapped_gpu_libraries(executor->process());
+    if (config.device.backend == Backend::Rocm) facts.rocm_release = read_rocm_release(facts.runtime.library);
     send(facts);
   };
   try {

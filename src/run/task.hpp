@@ -8,6 +8,7 @@
 
 #include "backends/device.hpp"
 #include "env/libraries.hpp"
+#include "env/machine.hpp"
 #include "ops/engine/case.hpp"
 #include "run/device_spec.hpp"
 
@@ -19,8 +20,9 @@ struct WorkerConfig {
   std::string runtime_path;
   std::string python = "python3";
   std::string inject;
-  double timeout = 30;                           // seconds, for one step on the device
-  bool bad_indices = false;                      // send out-of-range indices to PyTorch on a GPU
+  double timeout = 30;          // seconds, for one step on the device
+  bool bad_indices = false;     // send out-of-range indices to PyTorch on a GPU
+  std::string no_vendor_route;  // why the vendor's library is not to be called again, once that is known
   std::map<std::string, std::string> variables;  // set in the worker
 };
 
@@ -49,6 +51,7 @@ struct TorchFacts {
 
 struct WorkerFacts {
   RuntimeFacts runtime;
+  Fact rocm_release;
   std::vector<Library> libraries;
   std::optional<TorchFacts> torch;
 };

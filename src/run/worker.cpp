@@ -2,9 +2,11 @@
 
 #include <sys/socket.h>
 
+#include "backends/rocm/rocblas.hpp"
 #include "core/errors.hpp"
 #include "run/executor.hpp"
 #include "system/log.hpp"
+#include "system/memory.hpp"
 
 namespace opcheck {
 namespace {
@@ -37,7 +39,7 @@ double Worker::allowance() const {
   if (phase_ == Phase::Compiling) return std::max(timeout, 300.0);
   const Case* c = !tasks_.empty() && tasks_.front().test ? &*tasks_.front().test : nullptr;
   const bool large = c != nullptr && c->tier == Tier::Large;
-  const double elements = c != nullptr ? c->args.elements() : 0;
+  const double elements = c != nullptr ? c->elements() : 0;
   const double scale = std::max(large ? 64.0 : 1.0, elements / (1 << 26));
   return scale * (phase_ == Phase::Host ? std::max(timeout, 120.0) : timeout);
 }
@@ -78,6 +80,10 @@ void Worker::fail_to_start(const std::string& reason, bool worth_retrying) {
   logging::debug(cat(config_.device.name(), ": ", reason));
   if (++failed_starts_ < kMostFailedStarts && worth_retrying) return;
   given_up_ = ever_started_ ? "the device could not be started again: " + reason : reason;
+  // GPU runtimes and compilers reserve far more addresses than they use, and fail in odd ways without them.
+  if (const std::optional<int64_t> limit = address_space_limit()) {
+    given_up_ += cat(" (memory is limited to ", size_text(static_cast<double>(*limit)), " by ulimit -v)");
+  }
 }
 
 void Worker::finish_task(Verdict verdict, Feed& feed) {
@@ -114,6 +120,14 @@ void Worker::lose_process(Status status, const std::string& how, Feed& feed) {
   const std::string reason = cat("the worker ", how.empty() ? ending : how, " ", activity(phase_), last_words(log_));
   if (!ready_) return fail_to_start(reason, status == Status::Crash);
   if (!busy) return;
+  if (tasks_.front().route == kVendorRoute && status == Status::Crash && rocm::says_rocblas_lacks_gpu(log_)) {
+    config_.no_vendor_route = "this rocBLAS has no kernels for the GPU, or cannot read them: " +
+                              shorten(split(log_.substr(log_.find("rocBLAS error")), '\n').front(), 300);
+    return finish_task(Verdict::of(Status::Unsupported, "", config_.no_vendor_route), feed);
+  }
+  if (status == Status::Crash && phase_ == Phase::Host && contains(log_, "bad_alloc")) {
+    return finish_task(Verdict::of(Status::Skipped, "", kHostOutOfMemory), feed);
+  }
   // SIGKILL comes from outside, as a rule for want of memory.
   const bool killed = how.empty() && (contains(ending, "SIGKILL") || contains(log_, "bad_alloc"));
   const bool slow_host = status == Status::Timeout && phase_ == Phase::Host;
@@ -190,7 +204,8 @@ void Worker::send_pending() {
 void Worker::take_tasks(Feed& feed) {
   constexpr size_t kMostAhead = 16;
   constexpr double kSmall = 1 << 14;  // elements
-  const auto is_small = [&](const Task& task) { return task.test && task.test->args.elements() <= kSmall; };
+  const auto is_small = [&](const Task& task) { return task.test && task.test->elements() <= kSmall; };
+  if (feed.endless && !given_up_.empty()) return;
   while (ever_started_ && tasks_.size() < kMostAhead && (tasks_.empty() || is_small(tasks_.back()))) {
     std::optional<Task> task = feed.next();
     if (!task) return;

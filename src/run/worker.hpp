@@ -89,6 +89,7 @@ struct Feed {
   Worker* worker;
   std::function<std::optional<Task>()> next;
   std::function<void(const Task&, Outcome)> done;
+  bool endless = false;  // it goes by the clock, so a device that is given up has nothing left to skip
 };
 
 /// Runs all feeds at once until each is empty, or until an interrupt. A worker is started even for an empty feed.

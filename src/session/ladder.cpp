@@ -8,6 +8,7 @@
 #include "diagnose/signs.hpp"
 #include "probes/probe.hpp"
 #include "route/kernel_route.hpp"
+#include "session/tasks.hpp"
 #include "system/log.hpp"
 
 namespace opcheck {
@@ -160,17 +161,16 @@ class Ladder {
     const std::string& path = worker.config().runtime_path;
     if (Worker* own = own_worker(worker); own != nullptr && !c.expect_error) {
       add_rung(problem, kCopyRoute, *own, kCopyRoute);
-      for (const Route& route : c.op->routes) {
-        const bool available = route.name != kVendorRoute || own->config().device.is_gpu_runtime();
-        if (available && route.name != problem.example.route) add_rung(problem, route.name, *own, route.name);
+      for (const std::string& route : routes_for(c, own->config().device)) {
+        if (route != problem.example.route) add_rung(problem, route, *own, route);
       }
     }
     const Signs signs{evidence_, problem};
     if (device.backend == Backend::Torch) {
       if (!device.torch_device.starts_with("cpu"))
-        add_rung(problem, kTorchCpuRung, companion(worker, "torch:cpu", path), kTorchRung);
+        add_rung(problem, kTorchCpuRung, companion(worker, "torch:cpu", path), kTorchRoute);
       for (const std::string& setting : c.expect_error ? std::vector<std::string>() : worker.facts().torch->settings)
-        add_rung(problem, setting, worker, kTorchRung, setting);
+        add_rung(problem, setting, worker, kTorchRoute, setting);
     } else if (device.is_gpu_runtime() && signs.own_kernels_fail() && signs.failed_probe("") == nullptr) {
       // No probe explains it, so ask whether opcheck itself is at fault.
       add_rung(problem, kEmulatorRung,
@@ -178,10 +178,10 @@ class Ladder {
                          worker.facts().runtime.devices.at(device.index).wave_size == 32 ? "emu:wave32" : "emu:0", ""),
                problem.example.route);
       Worker& torch = companion(worker, torch_name(device), path);
-      add_rung(problem, kTorchRung, torch, kTorchRung);
+      add_rung(problem, kTorchRoute, torch, kTorchRoute);
       const bool same_gpu =
           torch.ever_started() && torch.facts().torch->hip.empty() == (device.backend == Backend::Cuda);
-      std::erase_if(problem.rungs, [&](const Rung& rung) { return rung.name == kTorchRung && !same_gpu; });
+      std::erase_if(problem.rungs, [&](const Rung& rung) { return rung.name == kTorchRoute && !same_gpu; });
     }
   }
 
@@ -245,27 +245,6 @@ class Ladder {
 };
 
 }  // namespace
-
-std::vector<Task> probe_tasks(const DeviceSpec& device, bool large) {
-  std::vector<Task> tasks;
-  for (const Probe& probe : all_probes()) {
-    const bool wanted = probe.use == Probe::Use::Always || (large && probe.use == Probe::Use::Large);
-    if (wanted && device.backend != Backend::Torch) tasks.push_back(Task::of_probe(cat(probe.name)));
-  }
-  return tasks;
-}
-
-std::vector<Task> peer_probe_tasks(const DeviceSpec& device, const std::vector<DeviceSpec>& peers) {
-  std::vector<Task> tasks;
-  for (const Probe& probe : all_probes()) {
-    for (const DeviceSpec& peer : peers) {
-      const bool same_runtime = peer.backend == device.backend && peer.wave_size == device.wave_size;
-      if (probe.use == Probe::Use::EachPeer && same_runtime && peer.index != device.index)
-        tasks.push_back(Task::of_probe(cat(probe.name, peer.index)));
-    }
-  }
-  return tasks;
-}
 
 void investigate(Evidence& evidence, std::deque<Worker>& workers, double seconds) {
   Ladder(evidence, workers, seconds).run();

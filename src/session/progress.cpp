@@ -13,7 +13,7 @@ std::string duration_text(double seconds) {
   return whole < 100 ? cat(whole, " s") : cat((whole + 30) / 60, " min");
 }
 
-double elements_of(const Task& task) { return task.test ? task.test->args.elements() : 0; }
+double elements_of(const Task& task) { return task.test ? task.test->elements() : 0; }
 
 std::string activity_of(const Worker& worker) {
   const Task* task = worker.current();

@@ -20,16 +20,6 @@ std::string utc_now() {
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts))};
 }
 
-std::vector<std::string> routes_for(const Case& c, const DeviceSpec& device) {
-  if (device.backend == Backend::Torch) return {"torch"};
-  if (c.expect_error) return {kKernelRoute};  // the argument checks are the same on all
-  std::vector<std::string> names;
-  for (const Route& route : c.op->routes) {
-    if (route.name != kVendorRoute || device.is_gpu_runtime()) names.push_back(route.name);
-  }
-  return names;
-}
-
 bool may_use_cuda(const std::vector<DeviceSpec>& devices) {
   return std::any_of(devices.begin(), devices.end(), [](const DeviceSpec& d) {
     return d.backend == Backend::Auto || d.backend == Backend::Cuda || d.torch_device.starts_with("cuda");
@@ -42,23 +32,6 @@ DeviceRecord record_of(const Worker& worker, bool required) {
 }
 
 }  // namespace
-
-TaskSource source_of(std::vector<Task> tasks) {
-  return [tasks = std::move(tasks), next = size_t{0}]() mutable {
-    return next < tasks.size() ? std::optional(tasks[next++]) : std::nullopt;
-  };
-}
-
-TaskSource source_of(const std::vector<Case>& cases, const DeviceSpec& device) {
-  return [&cases, device, next = size_t{0}, route = size_t{0}]() mutable -> std::optional<Task> {
-    if (next == cases.size()) return std::nullopt;
-    const Case& c = cases[next];
-    const std::vector<std::string> routes = routes_for(c, device);
-    Task task = Task::of_case(c, routes[route++]);
-    if (route == routes.size()) std::tie(next, route) = std::pair(next + 1, 0);
-    return task;
-  };
-}
 
 Session::Session(RunOptions options)
     : options_(std::move(options)),
@@ -126,10 +99,11 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
   };
   std::vector<Feed> feeds;
   for (Worker& worker : workers_) {
-    feeds.push_back(
-        {&worker, tasks(worker.config().device), [&, lane = feeds.size()](const Task& task, Outcome outcome) {
-           record(lane, task, std::move(outcome.verdict));
-         }});
+    feeds.push_back({&worker, tasks(worker.config().device),
+                     [&, lane = feeds.size()](const Task& task, Outcome outcome) {
+                       record(lane, task, std::move(outcome.verdict));
+                     },
+                     pace.seconds > 0});
   }
   drive(std::move(feeds), [&] {
     progress.show(workers_);
@@ -157,7 +131,7 @@ void Session::start_compilers() {
 Workload Session::workload_of(const std::vector<Case>& cases) const {
   Workload load;
   for (const Worker& worker : workers_) {
-    for (const Case& c : cases) load.add(routes_for(c, worker.config().device).size(), c.args.elements());
+    for (const Case& c : cases) load.add(routes_for(c, worker.config().device).size(), c.elements());
   }
   return load;
 }

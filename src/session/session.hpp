@@ -9,14 +9,9 @@
 #include "run/worker.hpp"
 #include "session/options.hpp"
 #include "session/progress.hpp"
+#include "session/tasks.hpp"
 
 namespace opcheck {
-
-using TaskSource = std::function<std::optional<Task>()>;
-
-TaskSource source_of(std::vector<Task> tasks);
-/// Each case by each route that the device has for it. `cases` must outlive the source.
-TaskSource source_of(const std::vector<Case>& cases, const DeviceSpec& device);
 
 struct Pace {
   Workload load = {};  // how much there is to do, or

@@ -39,7 +39,6 @@ void set_verbosity(int verbosity) {
 
 void error(std::string_view text) { write(spdlog::level::err, "error: ", text); }
 void warn(std::string_view text) { write(spdlog::level::warn, "warning: ", text); }
-void info(std::string_view text) { write(spdlog::level::info, "", text); }
 void debug(std::string_view text) { write(spdlog::level::debug, "", text); }
 
 void status(std::string_view text) {

@@ -11,7 +11,6 @@ void set_verbosity(int verbosity);
 // Control characters in `text` are shown as escapes.
 void error(std::string_view text);
 void warn(std::string_view text);
-void info(std::string_view text);
 void debug(std::string_view text);
 
 /// A line that the next one replaces, shown only on a terminal. Empty text clears it.

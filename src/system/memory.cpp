@@ -1,5 +1,7 @@
 #include "system/memory.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -38,6 +40,12 @@ int64_t available_host_memory() {
     }
   }
   return std::max<int64_t>(available, 0);
+}
+
+std::optional<int64_t> address_space_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  return static_cast<int64_t>(limit.rlim_cur);
 }
 
 }  // namespace opcheck

@@ -11,7 +11,6 @@
 
 #include <array>
 #include <csignal>
-#include <cstring>
 #include <thread>
 
 #include "core/errors.hpp"

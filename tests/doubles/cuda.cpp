@@ -157,3 +157,6 @@ CUresult cuMemcpyPeer(CUdeviceptr target, CUcontext to, CUdeviceptr source, CUco
 CUresult cuMemsetD8(CUdeviceptr target, unsigned char value, size_t size) {
   return in_context([&] { return fake::set(on_host(target), value, size); });
 }
+
+/// The real NVRTC 13 asks any driver that it finds for its private tables.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) { return CUDA_ERROR_NOT_SUPPORTED; }

@@ -141,10 +141,13 @@ bool has_context() { return state().context >= 0; }
 
 int pci_address(char* out, int size, int device) {
   if (!is_device(device)) return kInvalidDevice;
-  return std::snprintf(out, size, "0000:%02X:00.0", 0xc3 + device) < size ? kSuccess : kInvalidValue;
+  return std::snprintf(out, size, "0000:%02X:00.%d", 0xc3 + device, static_cast<int>(number("partition"))) < size
+             ? kSuccess
+             : kInvalidValue;
 }
 
 int memory_info(size_t* free, size_t* total) {
+  if (number("no_memory_info") != 0) return kInvalidValue;
   *total = number("memory");
   *free = number("free", int64_t{2} << 30);
   return state().sticky_error;
@@ -182,6 +185,11 @@ int release_pinned(void* memory) {
 int copy(void* target, const void* source, size_t size, bool to_device) {
   if (target == nullptr || source == nullptr) return kInvalidValue;
   const auto bytes = static_cast<int64_t>(size);
+  // Larger than a guard band, so that it is an output's.
+  if (static int downloads = 0; !to_device && size > 1024) {
+    while (number("download_hangs") != 0) pause();
+    if (++downloads > number("good_downloads", INT64_MAX)) return kSuccess;
+  }
   return on_device([&](Device& d) { to_device ? d.upload(target, source, bytes) : d.download(target, source, bytes); });
 }
 
@@ -237,8 +245,9 @@ int launch(void* function, const unsigned grid[3], const unsigned block[3], void
     }
     return hostcall == "drop" ? kSuccess : kIllegalState;
   }
-  for (int64_t left = number("flood"); left > 0; left -= 4096) write_all(STDERR_FILENO, "\x1b[2J" + std::string(4092, '\xff'));
- const k::KernelInfo& kernel = *loaded->kernel;
+  for (int64_t left = number("flood"); left > 0; left -= 4096)
+    write_all(STDERR_FILENO, "\x1b[2J" + std::string(4092, '\xff'));
+  const k::KernelInfo& kernel = *loaded->kernel;
   const auto& proof = *static_cast<const k::Proof*>(arguments[0]);
   emu::Memory::Snapshot before;
   for (const auto& [start, allocation] : state().allocations) {

@@ -1,4 +1,7 @@
 // A double of librocblas. No package has its headers, so it shares opcheck's reading of them.
+#include <cstdio>
+#include <cstdlib>
+
 #include "fake_gpu.hpp"
 
 namespace {
@@ -12,17 +15,27 @@ enum : int { kSuccess = 0, kNotImplemented = 2, kInvalidSize = 4 };
 extern "C" {
 
 int rocblas_create_handle(void** handle) {
-  static int context = 0;
-  *handle = &context;
+  *handle = new int(1);  // its atomics mode: allowed
   return kSuccess;
 }
 
-int rocblas_gemm_strided_batched_ex(void* /*handle*/, int op_a, int op_b, int m, int n, int k, const void* alpha,
-                                    void* a, int a_type, int lda, int64_t stride_a, void* b, int b_type, int ldb,
+int rocblas_set_atomics_mode(void* handle, int mode) {
+  *static_cast<int*>(handle) = mode;
+  return kSuccess;
+}
+
+int rocblas_gemm_strided_batched_ex(void* handle, int op_a, int op_b, int m, int n, int k, const void* alpha, void* a,
+                                    int a_type, int lda, int64_t stride_a, void* b, int b_type, int ldb,
                                     int64_t stride_b, const void* beta, void* c, int c_type, int ldc, int64_t stride_c,
                                     void* d, int d_type, int ldd, int64_t stride_d, int batch, int compute,
                                     int algorithm, int32_t solution, uint32_t flags) {
   using opcheck::DType;
+  if (fake::number("blas_lacks_gpu") != 0) {
+    std::fprintf(stderr, "\nrocBLAS error: Cannot read /opt/rocm/lib/rocblas/library/TensileLibrary.dat\n");
+    for (int i = 0; i < 30; ++i) std::fprintf(stderr, "/opt/rocm/lib/rocblas/library/another-architecture-%d.dat\n", i);
+    std::abort();
+  }
+  if (*static_cast<int*>(handle) != 0) return kInvalidSize;
   const bool wide = c_type == kF64;
   const bool known = wide || c_type == kF32 || c_type == kF16 || c_type == kBf16;
   if (!known || a_type != c_type || b_type != c_type || d_type != c_type || compute != (wide ? kF64 : kF32))

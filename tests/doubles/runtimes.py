@@ -5,8 +5,9 @@
     build/dev/opcheck one_hot --device rocm --runtime-path FOLDER
 
 A key with `.N` is for device N alone. Besides those of the scenarios: fault (an --inject name), faulty_kernel (a
-glob) with kernel_fault, blas_columns, abort_on_use, integrated, init_error, refuse_ptx, ecc_errors, free, and
-flood (bytes to print at each launch).
+glob) with kernel_fault, blas_columns, abort_on_use, integrated, init_error, refuse_ptx, ecc_errors, free,
+no_memory_info, partition, blas_lacks_gpu, download_hangs, good_downloads (after which large ones are lost), and flood
+(bytes to print at each launch).
 """
 
 import os

@@ -50,7 +50,7 @@ def test_every_command_in_the_manual_has_the_options_that_it_shows(opcheck):
 def run_block(opcheck, page, start, env):
     """Runs a block of the manual as it stands, and returns the exit status of each of its opcheck commands."""
     block = re.search(rf"```sh\n({re.escape(start)}.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
-    script = f'opcheck() {{ "{opcheck.program}" "$@"; echo $? >>statuses; }}\nset -e\n{block}'
+    script = f'opcheck() {{ "{opcheck.program}" "$@" && echo 0 >>statuses || echo $? >>statuses; }}\nset -e\n{block}'
     variables = {**opcheck.env, **{name: str(value) for name, value in env.items()}}
     subprocess.run(["bash", "-c", script], env=variables, cwd=opcheck.folder, check=True)
     return [int(status) for status in (opcheck.folder / "statuses").read_text().split()]
@@ -85,3 +85,17 @@ def test_the_contributors_commands_run(opcheck, double):
         run_block(opcheck, "CONTRIBUTING.md", "tests/doubles", {"OPCHECK_BUILD": BUILD})
     assert failure.value.returncode == 1
     assert "hostcall-unavailable" in next(opcheck.folder.glob("opcheck-*.json")).read_text()
+
+
+def test_includes_run_the_way_that_the_architecture_page_says():
+    order = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert sorted(order) == sorted(folder.name for folder in (ROOT / "src").iterdir())
+    wrong = []
+    for file in (ROOT / "src").rglob("*.[ch][pu][ph]"):
+        own = file.relative_to(ROOT / "src").parts
+        for path in re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE):
+            other = path.split("/")
+            allowed = {"engine", own[1], "engine" if own[1] == "engine" else "shared"}
+            if order.index(other[0]) > order.index(own[0]) or (own[0] == other[0] == "ops" and other[1] not in allowed):
+                wrong.append(f"{file.name} includes {path}")
+    assert wrong == []

@@ -11,6 +11,10 @@ from machines import mi210_node, no_driver, nvidia_container, radeon_desktop
 
 NO_GPUS = {"devices": 0}
 XID = "4,9,9,-;NVRM: Xid (PCI:0000:c3:00): 79, pid=12, name=secret-project, GPU has fallen off the bus.\n"
+AMD_LOG = "3,1,1,-;amdgpu 0000:c3:00.0: "
+HARMLESS = AMD_LOG + "[drm] REG_WAIT timeout 1us\n6,2,2,-;Kernel command line: amdgpu.lockup_timeout=9\n"
+RAS = "sys/bus/pci/devices/0000:c3:00.0/ras/aca_umc"
+DKMS = {"sys/module/amdgpu/version": "6.19.14.31400000\n", "var/lib/dkms/amdgpu/6.19.14-2364437.24.04/source": ""}
 TWO = {"devices": 2, "architecture": "gfx1030"}
 
 
@@ -24,6 +28,10 @@ def with_dkms(version):
 
 def with_log(text):
     return lambda root: nvidia_container(root).write({"dev/kmsg": text})
+
+
+def mi210_with(files):
+    return lambda root: mi210_node(root).write(files)
 
 
 def mi210(**changes):
@@ -154,6 +162,24 @@ RULES = [
         "warning",
         (with_log(XID), "cuda", {}, {}),
         (with_log("6,1,1,-;NVRM: loading NVIDIA\n"), "cuda", {}, {}),
+    ),
+    (
+        "kernel-log-faults",
+        "warning",
+        (mi210_with({"dev/kmsg": AMD_LOG + "10 uncorrectable hardware errors detected\n"}), "rocm-5.2", {}, {}),
+        (mi210_with({"dev/kmsg": HARMLESS}), "rocm-5.2", {}, {}),
+    ),
+    (
+        "ecc-errors",
+        "error",
+        (mi210_with({RAS: "ue: 1\nce: 0\nde: 0\n"}), "rocm-5.2", {"partition": 3}, {}),
+        (mi210_with({RAS: "ue: 0\nce: 5\nde: 0\n"}), "rocm-5.2", {"partition": 3}, {}),
+    ),
+    (
+        "driver-mismatch",
+        "warning",
+        (mi210_with({**DKMS, "sys/module/amdgpu/version": "6.19.1\n"}), "rocm-5.2", {}, {}),
+        (mi210_with(DKMS), "rocm-5.2", {}, {}),
     ),
 ]
 

@@ -41,6 +41,7 @@ def test_rocm_5_4_drops_the_scatter_and_the_report_says_why(opcheck, double):
     assert run.report["environment"]["gpus"][0]["model"] == "AMD Instinct MI210"
     assert "HIP runtime version: 5.4.22803" in run.report["issue"]["versions"]
     assert "expected [1, 0]\n    actual   [0, 0]" in run.out
+    assert run.out.endswith(f"Text for an issue: opcheck render {run.path} --format rocm\n")
     log = run.finding("hostcall-unavailable")["problems"][0]["log"]
     assert "Pcie atomics not enabled" in log
     assert "ada" not in log
@@ -199,6 +200,8 @@ def test_a_signal_leaves_a_whole_report_and_no_worker(opcheck, number):
         (["one_hot", "--timeout", "-1"], "is not a time"),
         (["one_hot", "--seed", "x"], "not a whole number"),
         (["one_hot", "--frobnicate"], "--help"),
+        (["env", "--no-json"], "contradict"),
+        (["smoke", "--baseline", "before.json"], "Make it with --json"),
     ],
 )
 def test_bad_usage_is_refused_before_anything_runs(opcheck, words, message):
@@ -244,7 +247,15 @@ def test_cases_that_wait_behind_a_crash_are_run_and_not_blamed(opcheck):
     crashing = {"op": "neg", "args": {"input": [1.0]}}
     cases = opcheck.write([refused, crashing, refused, refused, crashing, crashing, refused] * 4)
     run = opcheck("run", cases, "--device", "emu", "--inject", "crash", "--investigate", 0, code=1)
-    assert [entry["status"] for entry in run.report["cases"]] == ["pass", "crash", "pass", "pass", "crash", "crash", "pass"] * 4
+    assert [entry["status"] for entry in run.report["cases"]] == [
+        "pass",
+        "crash",
+        "pass",
+        "pass",
+        "crash",
+        "crash",
+        "pass",
+    ] * 4
     assert all("while running on the device" in entry["reason"] for entry in run.wrong)
 
 

@@ -15,6 +15,8 @@
 namespace opcheck::emu {
 namespace {
 
+constexpr int kDeviceCount = 2;
+
 /// Calls `work(first, bytes)` on successive parts of a block, on several threads if it is large.
 template <class Work>
 void in_parts(int64_t bytes, Work work) {

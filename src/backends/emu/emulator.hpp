@@ -6,8 +6,6 @@
 
 namespace opcheck::emu {
 
-inline constexpr int kDeviceCount = 2;
-
 std::unique_ptr<Runtime> make_runtime(int wave_size, Fault fault);
 
 }  // namespace opcheck::emu

@@ -54,7 +54,7 @@ u64 atomic_cas(u64* target, u64 expected, u64 value) { return exchange_if(target
 float exp(float x) { return exponential<float, uint32_t>(x); }
 double exp(double x) { return exponential<double, uint64_t>(x); }
 
-// Written apart from core/dtype.cpp, which the references use: a mistake in one shows against the other.
+// Written apart from core/, whose conversions the references use: a mistake in one shows against the other.
 
 float half_to_float(uint16_t bits) {
   const uint32_t exponent = (bits >> 10U) & 31U;

@@ -20,8 +20,8 @@ class GpuDevice final : public Device {
   int64_t free_memory() override {
     size_t free = 0;
     size_t total = 0;
-    current().memory_info(&free, &total);
-    return static_cast<int64_t>(free);
+    // HIP fails here on some set-ups that otherwise work. An allocation then tells what is free.
+    return current().memory_info.function(&free, &total) == 0 ? static_cast<int64_t>(free) : info_.memory;
   }
 
   void* allocate(int64_t bytes) override {

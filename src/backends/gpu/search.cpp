@@ -53,7 +53,7 @@ std::vector<std::string> candidate_roots(const Search& search) {
 
 Install Install::at(const std::string& root) {
   const std::string base = real_path(root);
-  Install install{root, {}};
+  Install install;
   std::vector<std::string> packages = find_paths(base, "lib*/python3*/*-packages");
   packages.push_back(base);
   for (const std::string& folder : packages) {

@@ -9,7 +9,6 @@ namespace opcheck::gpu {
 
 /// The library folders of one installation. A runtime and its compiler always come from the same one.
 struct Install {
-  std::string root;
   std::vector<std::string> folders;
 
   /// `root` is a library folder, a ROCm or CUDA root, or a Python environment.

@@ -17,12 +17,17 @@ void check(const char* call, int status) {
 void* create_handle(const RocblasApi& api) {
   void* handle = nullptr;
   check("rocblas_create_handle", api.rocblas_create_handle(&handle));
+  check("rocblas_set_atomics_mode", api.rocblas_set_atomics_mode(handle, kNoAtomics));
   if (api.rocblas_set_math_mode != nullptr)
     check("rocblas_set_math_mode", api.rocblas_set_math_mode(handle, kDefaultMath));
   return handle;
 }
 
 }  // namespace
+
+bool says_rocblas_lacks_gpu(std::string_view output) {
+  return contains(output, "rocBLAS error") && contains(output, "TensileLibrary");
+}
 
 void Rocblas::multiply(int device, const Gemm& g) {
   void* handle = library_.handle(device, create_handle);

@@ -9,6 +9,7 @@ namespace opcheck::rocm {
 // clang-format off
 #define OPCHECK_ROCBLAS_SYMBOLS(X)                                                                                  \
   X(rocblas_create_handle, true, int(void**))                                                                       \
+  X(rocblas_set_atomics_mode, true, int(void*, int))                                                                \
   X(rocblas_set_math_mode, false, int(void*, int))                                                                  \
   X(rocblas_gemm_strided_batched_ex, true, int(void*, int, int, int, int, int, const void*,                         \
                                                const void*, int, int, int64_t, const void*, int, int, int64_t,      \
@@ -23,10 +24,14 @@ inline constexpr std::array<int, 4> kRocblasDataTypes{150, 168, 151, 152};
 inline constexpr int kOperationNone = 111;
 inline constexpr int kOperationTranspose = 112;
 inline constexpr int kDefaultMath = 0;  // no XF32
+inline constexpr int kNoAtomics = 0;    // ROCm 5 and 6 allow them by default, and the bits then differ between runs
 inline constexpr int kBlasNotImplemented = 2;
 inline constexpr int kBlasNoMemory = 5;
 inline constexpr int kBlasExcludedFromBuild = 14;
 inline constexpr int kBlasArchMismatch = 15;
+
+/// rocBLAS aborts the process on a GPU that it was not built for. Whether the output of a dead one says so.
+bool says_rocblas_lacks_gpu(std::string_view output);
 
 class Rocblas {
  public:

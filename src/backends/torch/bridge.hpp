@@ -1,7 +1,6 @@
 // Our end of bridge.py: a Python process that runs calls in the user's PyTorch.
 #pragma once
 
-#include <functional>
 #include <stdexcept>
 
 #include "core/args.hpp"

@@ -158,7 +158,9 @@ class Bridge:
         if kind == "meta":
             raise RuntimeError("meta tensors hold no values")
         if self.backend is not None and not self.backend.is_available():
-            raise RuntimeError(f"torch.{kind}.is_available() is False")
+            cpu_only = kind == "cuda" and not (torch.version.cuda or getattr(torch.version, "hip", None))
+            why = ": this PyTorch was built without CUDA and ROCm" if cpu_only else ""
+            raise RuntimeError(f"torch.{kind}.is_available() is False{why}")
         index = self.device.index or 0
         if hasattr(self.backend, "set_device"):
             if index >= self.backend.device_count():

@@ -45,14 +45,10 @@ Args call_of(DType dtype, const Heads& h) {
       .with("enable_gqa", h.key_heads != h.heads);
 }
 
-Args refilled(const Args& args, const char* name, const Fill& fill) {
-  return args.with(name, Tensor(args.tensor(name).dtype(), args.tensor(name).shape(), fill));
-}
-
 Args with_nan(const Args& args, const char* name) {
   std::vector<Scalar> values(args.tensor(name).count(), 0.5);
   values[5] = NAN;
-  return refilled(args, name, Fill::cycle(values));
+  return with_fill(args, name, Fill::cycle(values));
 }
 
 /// As models lay them out: [batch, length, heads, depth], seen with the heads first. Each is one of `packed` tensors
@@ -168,10 +164,10 @@ void add_values(CaseList& list, DType dtype) {
   // exp overflows, or underflows for every key, unless the largest score is taken off first.
   list.add(type + "large-scores", plain.with("scale", 8));
   list.add(type + "very-negative-scores",
-           refilled(refilled(plain, "query", Fill::uniform(6, 8)), "key", Fill::uniform(-8, -6)));
+           with_fill(with_fill(plain, "query", Fill::uniform(6, 8)), "key", Fill::uniform(-8, -6)));
   // The products overflow float16 unless they are scaled first or kept in float32.
   const Fill large = Fill::uniform(-256, 256);
-  list.add(type + "large-products", refilled(refilled(plain, "query", large), "key", large).with("scale", 0x1p-15));
+  list.add(type + "large-products", with_fill(with_fill(plain, "query", large), "key", large).with("scale", 0x1p-15));
   list.add(type + "lowest-mask",
            plain.with("attn_mask", Tensor(dtype, {19, 35}, Fill::cycle({0, -info(dtype).max, 0}))));
   std::vector<Scalar> two_rows(70, true);
@@ -195,7 +191,7 @@ void add_values(CaseList& list, DType dtype) {
   // Equal weights and values of one sign: a sum kept in a half type stops growing.
   const Args long_row = call_of(dtype, {"", 1, 1, 1, 3, 8209, 8});
   list.add(type + "equal-weights",
-           refilled(refilled(long_row, "query", Fill::constant(0)), "value", Fill::uniform(1, 2)));
+           with_fill(with_fill(long_row, "query", Fill::constant(0)), "value", Fill::uniform(1, 2)));
 }
 
 void add_refusals(CaseList& list) {
@@ -236,7 +232,7 @@ std::optional<Args> make_attention(const Draw& draw) {
   const Masking masking = draw.pick("mask", {Masking::None, Masking::Causal, Masking::Flags, Masking::Additive});
   Args args = call_of(draw.dtype, query, key, value, masking).with("enable_gqa", grouped);
   if (depth <= 256 && draw.pick("scale", {false, false, true})) args.set("scale", 0.125);
-  if (draw.data == Data::Huge) return refilled(args, "value", Fill::uniform(0, info(draw.dtype).max / 128));
+  if (draw.data == Data::Huge) return with_fill(args, "value", Fill::uniform(0, info(draw.dtype).max / 128));
   return draw.data == Data::Ordinary ? args : args.with("value", draw.values(value));
 }
 

@@ -1,15 +1,12 @@
 // to: conversion between dtypes.
 #include "ops/cast/cast.cuh"
 
-#include "ops/elementwise/elementwise.hpp"
+#include "ops/engine/operator.hpp"
+#include "ops/shared/broadcast.hpp"
 #include "ops/shared/sweeps.hpp"
 
 namespace opcheck {
 namespace {
-
-using elementwise::broadcast_range;
-using elementwise::power_of_two;
-using elementwise::Scalars;
 
 /// A double that rounds to float32 or a half type as `value` itself does: bits that do not fit leave a sticky one.
 double rounded_to_odd(int64_t value) {
@@ -85,14 +82,14 @@ std::optional<Args> make(const Draw& draw) {
 
 /// Values of `source` halfway between two of the float dtype `target`, with their neighbours: among the denormals,
 /// in each of float16's binades and int64's, and at the threshold of overflow.
-Scalars halfway_values(DType source, DType target) {
+std::vector<Scalar> halfway_values(DType source, DType target) {
   const DTypeInfo& range = info(target);
   std::vector<double> below{0, ulp(target, 0), range.min_normal - ulp(target, 0), range.max};
   for (int exponent = -14; exponent < 63 && power_of_two(exponent) < range.max; ++exponent) {
     const double power = power_of_two(exponent);
     below.insert(below.end(), {power, power + ulp(target, power)});  // ties go down from one and up from the other
   }
-  Scalars values;
+  std::vector<Scalar> values;
   for (const double start : below) {
     const long double tie = start + static_cast<long double>(ulp(target, start)) / 2;
     const long double step = is_float(source) ? ulp(source, static_cast<double>(tie)) : 1;
@@ -109,13 +106,14 @@ void add_pair(CaseList& list, DType source, DType target) {
   const auto add = [&](std::string_view name, const Tensor& input, Tier tier = Tier::Standard) {
     list.add(cat(name_of(source), "/to-", name_of(target), "-", name), call(input, target), tier);
   };
-  add("edges", Tensor(source, {199}, Fill::cycle(elementwise::edge_values(source))),
+  add("edges", Tensor(source, {199}, Fill::cycle(edge_values(source))),
       source == DType::Float32 || target == DType::Float32 ? Tier::Quick : Tier::Standard);
   if (list.up_to == Tier::Quick) return;
-  add("range-ends", Tensor(source, {199}, Fill::cycle(elementwise::end_values(source))));
-  add("binades", elementwise::binade_sweep(source));
-  if (is_float(source)) add("landmarks", elementwise::landmark_sweep(source));
-  if (const Scalars ties = is_float(target) ? halfway_values(source, target) : Scalars(); !ties.empty()) {
+  add("range-ends", Tensor(source, {199}, Fill::cycle(end_values(source))));
+  add("binades", binade_sweep(source));
+  if (is_float(source)) add("landmarks", landmark_sweep(source));
+  if (const std::vector<Scalar> ties = is_float(target) ? halfway_values(source, target) : std::vector<Scalar>();
+      !ties.empty()) {
     const Tensor input = Tensor::of(source, {static_cast<int64_t>(ties.size())}, ties);
     add("halfway", input);
     add("halfway-stepped", input.with_layout({2}, 0));

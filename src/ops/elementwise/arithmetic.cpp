@@ -90,7 +90,7 @@ void check_alpha(const Args& args) {
   const Scalar::Kind kind = args.scalar("alpha").kind();
   require(kind != Scalar::Kind::Bool, "alpha is a bool, not a number");
   require(is_float(dtype) || kind == Scalar::Kind::Integer, "alpha must be an integer for ", name_of(dtype));
-  require_in_range(args, "alpha", dtype);
+  if (is_float(dtype)) require_in_range("alpha", args.real("alpha"), dtype);
 }
 
 Variants alphas(DType dtype) {

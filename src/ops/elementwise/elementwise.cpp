@@ -44,7 +44,8 @@ OutputSpecs check(const Definition& op, const Args& args) {
   for (const Argument& argument : args.all()) {
     // A half type's scalars are kept in float32, unless they may end up in the output as they are.
     const DType held_in = is_half(dtype) && op.exact.loop == nullptr ? DType::Float32 : dtype;
-    if (std::holds_alternative<Scalar>(argument.value)) require_in_range(args, argument.name, held_in);
+    const auto* scalar = std::get_if<Scalar>(&argument.value);
+    if (scalar != nullptr && is_float(dtype)) require_in_range(argument.name, scalar->real(), held_in);
   }
   if (op.divides && !is_float(dtype) && count_of(shape) > 0) require_no_zero(args.tensor("other"));
   return {{op.gives_bool ? DType::Bool : dtype, shape}};
@@ -59,13 +60,9 @@ Scalars scalars_of(const Definition& op, const Args& args) {
   return scalars;
 }
 
-std::array<std::byte, 8> as_element(const Scalar& scalar, DType dtype) {
-  std::array<std::byte, 8> bits{};
-  scalar.store(dtype, bits.data(), 0);
-  return bits;
+Scalar converted(const Scalar& scalar, DType dtype) {
+  return Scalar::load(dtype, std::bit_cast<std::array<std::byte, 8>>(scalar.bits(dtype)).data(), 0);
 }
-
-Scalar converted(const Scalar& scalar, DType dtype) { return Scalar::load(dtype, as_element(scalar, dtype).data(), 0); }
 
 template <class T>
 Lanes<T> lanes_of(const Args& args, const std::vector<T>& scalars, const Shape& shape, int64_t begin, int64_t end) {
@@ -161,7 +158,7 @@ void launch(const Definition& op, const Args& args, Plan& plan) {
   const Scalars scalars = scalars_of(op, args);
   k::Number* number = params.scalars;
   for (const Scalar& scalar : scalars) *number++ = number_of(is_float(dtype) ? scalar : converted(scalar, dtype));
-  if (!scalars.empty()) params.scalar_bits = std::bit_cast<k::u64>(as_element(scalars[0], dtype));
+  if (!scalars.empty()) params.scalar_bits = scalars[0].bits(dtype);
   plan.launch((*op.device.kernels)[dtype], grid_for(out.count()), params);
 }
 
@@ -190,30 +187,6 @@ Operator describe(const Definition& op) {
 }
 
 }  // namespace
-
-template <class T>
-std::vector<T> broadcast_range(const Tensor& tensor, const Shape& shape, int64_t begin, int64_t end) {
-  std::vector<T> values(end - begin);
-  // Along the last dimension of this layout, a run either repeats one element or takes consecutive ones.
-  const Layout source = Layout::contiguous(tensor.shape()).expanded(shape).coalesced();
-  const bool repeats = source.strides.back() == 0;
-  for (int64_t i = begin; i < end;) {
-    const int64_t run = std::min(end - i, source.shape.back() - i % source.shape.back());
-    T* out = values.data() + (i - begin);
-    tensor.widen(source.locate(i), repeats ? 1 : run, out);
-    if (repeats) std::fill_n(out + 1, run - 1, *out);
-    i += run;
-  }
-  return values;
-}
-template std::vector<double> broadcast_range(const Tensor&, const Shape&, int64_t, int64_t);
-template std::vector<int64_t> broadcast_range(const Tensor&, const Shape&, int64_t, int64_t);
-
-void require_in_range(const Args& args, std::string_view name, DType dtype) {
-  const double value = args.real(name);
-  require_in_catalogue(!is_float(dtype) || !std::isfinite(value) || std::abs(value) <= info(dtype).max, name, " is ",
-                       value, ", which overflows ", name_of(dtype));
-}
 
 std::vector<Operator> operators_of(std::span<const Definition> table) {
   std::vector<Operator> operators;

@@ -8,6 +8,7 @@
 #include "ops/elementwise/map.cuh"
 #include "ops/engine/balls.hpp"
 #include "ops/engine/operator.hpp"
+#include "ops/shared/broadcast.hpp"
 
 namespace opcheck::elementwise {
 
@@ -71,12 +72,5 @@ struct Definition {
 
 /// `table` must have static storage.
 std::vector<Operator> operators_of(std::span<const Definition> table);
-
-/// Elements [begin, end) of `tensor` broadcast to `shape`. T is double, or int64_t for a tensor that is not float.
-template <class T>
-std::vector<T> broadcast_range(const Tensor& tensor, const Shape& shape, int64_t begin, int64_t end);
-
-/// Refuses a finite scalar argument beyond the range of a float dtype. PyTorch refuses it on some devices only.
-void require_in_range(const Args& args, std::string_view name, DType dtype);
 
 }  // namespace opcheck::elementwise

@@ -7,7 +7,8 @@ namespace {
 // float64), and libm is good to a few of their ULP. 1/128 more than u covers that, and second-order terms.
 constexpr double kReferenceRoom = 1 + 1.0 / 128;
 
-DType widened(DType dtype) { return dtype == DType::Float64 ? DType::Float64 : DType::Float32; }
+// Integer operands that give a float are converted to float32.
+DType computed_in(DType dtype) { return accumulator_of(is_float(dtype) ? dtype : DType::Float32); }
 
 }  // namespace
 
@@ -28,10 +29,10 @@ bool applies_to(Mode mode, DType dtype) {
 }
 
 Arithmetic::Arithmetic(DType dtype, std::optional<Mode> mode)
-    : compute(mode == Mode::HalfIntermediates || mode == Mode::HalfAccumulation ? dtype : widened(dtype)),
+    : compute(mode == Mode::HalfIntermediates || mode == Mode::HalfAccumulation ? dtype : computed_in(dtype)),
       u(unit_roundoff(compute) * kReferenceRoom),
       tiny(ulp(compute, 0)),
-      sum_u(unit_roundoff(mode == Mode::HalfAccumulation ? dtype : widened(dtype))),
+      sum_u(unit_roundoff(mode == Mode::HalfAccumulation ? dtype : computed_in(dtype))),
       exact_sums(1 / sum_u) {
   // Each factor is cut to 10 fraction bits, an error of up to 2^-10 when the unit truncates.
   if (mode == Mode::Tf32) product_error = 0x1p-9 + 0x1p-20;

@@ -21,6 +21,12 @@ std::string_view name_of(Mode mode);
 /// Whether `mode` can change a result of `dtype` at all.
 bool applies_to(Mode mode, DType dtype);
 
+/// The type that kernels compute and accumulate in.
+constexpr DType accumulator_of(DType dtype) {
+  if (!is_float(dtype)) return DType::Int64;
+  return dtype == DType::Float64 ? DType::Float64 : DType::Float32;
+}
+
 struct Arithmetic {
   /// Half types compute in float32 and round once, unless `mode` says otherwise.
   explicit Arithmetic(DType dtype, std::optional<Mode> mode = std::nullopt);

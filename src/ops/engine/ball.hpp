@@ -203,13 +203,6 @@ class Sum {
     ++terms_;
   }
 
-  /// A term of a dot product, which a matrix unit may compute from shortened factors.
-  void add_product(const Ball<R>& a, const Ball<R>& b) {
-    Ball<R> product = a * b;
-    if (std::isfinite(product.mid)) product.radius += std::abs(product.mid) * arithmetic_->product_error;
-    add(product);
-  }
-
   /// The sum so far. Integers whose magnitudes add up to no more than the accumulator holds are exact in any order.
   /// Otherwise each of n additions errs by at most 2u (matrix units truncate) of a partial sum, which is at most
   /// the sum of the magnitudes.

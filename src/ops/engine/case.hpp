@@ -24,6 +24,8 @@ struct Case {
   std::optional<Tensors> expect_outputs;
   std::string link;  // the public report that the case comes from
 
+  /// A rough measure of the work: the elements of the operands or, for an operator that takes none, of the output.
+  double elements() const;
   /// The arguments with their generated tensors tied to the seed.
   Args inputs() const { return args.seeded(seed); }
 };

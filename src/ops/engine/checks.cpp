@@ -71,4 +71,8 @@ Axis::Axis(const Shape& shape, int64_t signed_dim) : dim(checked_dim(signed_dim,
   }
 }
 
+void require_in_range(std::string_view name, double value, DType dtype) {
+  require_in_catalogue(is_in_range(value, dtype), name, " is ", value, ", which overflows ", name_of(dtype));
+}
+
 }  // namespace opcheck

@@ -47,6 +47,13 @@ IntegerRange range_of(const Tensor& tensor);
 /// Refuses a value outside [low, high).
 void require_indices(const Tensor& tensor, std::string_view name, int64_t low, int64_t high);
 
+/// False for a finite value beyond the largest of `dtype`.
+inline bool is_in_range(double value, DType dtype) {
+  return !std::isfinite(value) || std::abs(value) <= info(dtype).max;
+}
+/// Refuses a scalar argument that is not in range. PyTorch does so only on some devices and paths.
+void require_in_range(std::string_view name, double value, DType dtype);
+
 /// A shape seen as [outer, length, inner] around one dimension.
 struct Axis {
   Axis(const Shape& shape, int64_t signed_dim);

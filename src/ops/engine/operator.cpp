@@ -78,6 +78,17 @@ bool Operator::accepts(const Args& args) const {
   }
 }
 
+const Route* Operator::route(std::string_view wanted) const {
+  const auto found = std::find_if(routes.begin(), routes.end(), [&](const Route& r) { return r.name == wanted; });
+  return found == routes.end() ? nullptr : &*found;
+}
+
+double Case::elements() const {
+  if (const double given = args.elements(); given > 0 || expect_error) return given;
+  const bool has_operands = std::any_of(op->params.begin(), op->params.end(), std::mem_fn(&Param::is_tensor));
+  return has_operands || !op->accepts(args) ? 0 : static_cast<double>(count_of(op->outputs_of(args)[0].shape));
+}
+
 std::string Operator::signature() const {
   std::vector<std::string> parts;
   for (const Param& param : params) {

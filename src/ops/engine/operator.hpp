@@ -51,6 +51,9 @@ inline constexpr const char* kAssertRoute = "kernel-assert";
 /// cuBLAS or rocBLAS, through `Plan::multiply`. Only real GPUs have it.
 inline constexpr const char* kVendorRoute = "vendor";
 
+/// The public PyTorch function. Only `torch:` devices have it, and they have no other.
+inline constexpr const char* kTorchRoute = "torch";
+
 /// Runs the same route again on other arguments. Empty when the outputs come from a file.
 using Rerun = std::function<Tensors(const Args&)>;
 
@@ -91,6 +94,8 @@ struct Operator {
   /// Checks complete arguments, dtypes included. Throws Refusal.
   OutputSpecs outputs_of(const Args& args) const;
   bool accepts(const Args& args) const;
+  /// Null if it has none of that name.
+  const Route* route(std::string_view wanted) const;
   /// "softmax(input, dim)".
   std::string signature() const;
 };

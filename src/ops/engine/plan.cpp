@@ -38,9 +38,7 @@ Grid grid_for(const k::Rows& rows) {
 }
 
 void fill_on_device(Plan& plan, const DeviceTensor& target, const Scalar& value) {
-  std::array<std::byte, 8> bits{};
-  value.store(target.dtype, bits.data(), 0);
-  plan.launch(k::fill_elements, grid_for(target.count()), {target, target.count(), std::bit_cast<k::u64>(bits)});
+  plan.launch(k::fill_elements, grid_for(target.count()), {target, target.count(), value.bits(target.dtype)});
 }
 
 void copy_on_device(Plan& plan, const DeviceTensor& target, const DeviceTensor& source) {

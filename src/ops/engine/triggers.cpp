@@ -1,6 +1,5 @@
 #include "ops/engine/triggers.hpp"
 
-#include "ops/engine/arrangement.hpp"
 #include "ops/engine/operator.hpp"
 
 namespace opcheck {
@@ -78,9 +77,7 @@ std::vector<Size> row_sizes() {
 }
 
 std::string size_name(const Size& size, Geometry geometry) {
-  std::vector<std::string> parts;
-  for (const int64_t extent : size.shape) parts.push_back(cat(extent));
-  const std::string name = parts.empty() ? "0-d" : join(parts, "x");
+  const std::string name = shape_name(size.shape);
   return geometry == Geometry::Rows && size.dim != -1 ? cat(name, "-dim", size.dim) : name;
 }
 
@@ -150,52 +147,6 @@ void add_arrangements(CaseList& list, DType dtype, Tier tier) {
 }
 
 }  // namespace
-
-void CaseList::add(const std::string& name, const Args& args, Tier tier, std::string link) {
-  if (tier > up_to) return;
-  cases.push_back({cat(op.name, "/", name), &op, op.complete(args), kDefaultSeed, tier, false, {}, std::move(link)});
-}
-
-void CaseList::add_refusal(const std::string& name, const Args& args) {
-  add("refuses/" + name, args, Tier::Quick);
-  cases.back().expect_error = true;
-}
-
-void CaseList::add_layouts(const std::string& name, const Args& args, Tier tier) {
-  if (tier > up_to) return;
-  const auto operands = args.operands();
-  for (const Arrangement arrangement : kArrangements) {
-    int changed = 0;
-    const auto arrange = [&](const std::string* only) {
-      changed = 0;
-      return args.map_operands([&](const std::string& operand, const Tensor& tensor) {
-        const auto result = only == nullptr || *only == operand ? arranged(tensor, arrangement) : std::nullopt;
-        changed += result ? 1 : 0;
-        return result.value_or(tensor);
-      });
-    };
-    // The quick tier gets one arrangement, of all operands at once.
-    const Tier all_tier = tier == Tier::Quick && arrangement != Arrangement::Sliced ? Tier::Standard : tier;
-    const Args all = arrange(nullptr);
-    if (changed > 0) add(cat(name, "-", name_of(arrangement)), all, all_tier);
-    if (changed < 2) continue;
-    for (const auto& operand : operands) {
-      const Args one = arrange(&operand.first);
-      const std::string label = replace_all(replace_all(operand.first, "[", ""), "]", "");
-      if (changed > 0) add(cat(name, "-", name_of(arrangement), "-", label), one, std::max(tier, Tier::Standard));
-    }
-  }
-}
-
-void CaseList::add_draw(const std::string& name, Draw draw, Tier tier) {
-  if (tier > up_to) return;
-  const std::string full_name = cat(name_of(draw.dtype), "/", name);
-  draw.variety = random_key(0, full_name);
-  const std::optional<Args> args = op.recipe.make(draw);
-  if (!args) return;
-  add(full_name, *args, tier);
-  if (draw.shape.empty() || count_of(draw.shape) == 0) cases.back().expect_error = !op.accepts(cases.back().inputs());
-}
 
 std::vector<Case> builtin_cases(const Operator& op, Tier up_to) {
   CaseList list(op, up_to);

@@ -25,9 +25,7 @@ struct LookupCases {
   }
 
   void add_count(const Draw& table, int64_t count, Tier tier = Tier::Standard) const {
-    std::vector<std::string> sizes;
-    for (const int64_t size : table.shape) sizes.push_back(cat(size));
-    add(cat(join(sizes, "x"), "-dim", table.dim, "-picks-", count), table, index(table, count), tier);
+    add(cat(shape_name(table.shape), "-dim", table.dim, "-picks-", count), table, index(table, count), tier);
   }
 
   void refuse(const std::string& name, int64_t value) const {

@@ -77,9 +77,7 @@ OutputSpecs check(const Args& args) {
   const std::vector<Side> sides = sides_of(args);
   if (edge != k::Edge::Constant) check_spatial(args, sides);
   // PyTorch refuses such a value only if it has to write it.
-  const double value = constant_of(args).real();
-  require_in_catalogue(!std::isfinite(value) || std::abs(value) <= info(input.dtype()).max, "value ", value,
-                       " does not fit ", name_of(input.dtype()));
+  require_in_range("value", constant_of(args).real(), input.dtype());
   Shape shape = input.shape();
   for (const Side& side : sides) shape[side.dim] = side.padded();
   shape = checked_shape(shape, "the output");

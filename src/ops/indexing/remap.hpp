@@ -19,9 +19,8 @@ inline AxisMaps identity_maps(const Shape& shape) {
 inline void launch_remap(Plan& plan, const DeviceTensor& source, const AxisMaps& maps, k::Edge edge,
                          const Scalar& constant = 0) {
   const DeviceTensor out = plan.output();
-  std::array<std::byte, 8> bits{};
-  constant.store(out.dtype, bits.data(), 0);
-  k::RemapParams params{out, source, out.count(), std::bit_cast<k::u64>(bits), edge, static_cast<int>(maps.size()), {}};
+
+  k::RemapParams params{out, source, out.count(), constant.bits(out.dtype), edge, static_cast<int>(maps.size()), {}};
   std::copy(maps.begin(), maps.end(), params.axes);
   plan.launch(k::indexing_remap, grid_for(out.count()), params);
 }

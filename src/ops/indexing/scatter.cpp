@@ -39,7 +39,7 @@ OutputSpecs check_scatter(const Args& args) {
 
 /// PyTorch converts alpha to the data's dtype. It lets a negative one wrap to uint8, and refuses any other overflow.
 bool alpha_fits(const Scalar& alpha, DType dtype) {
-  if (is_float(dtype)) return !std::isfinite(alpha.real()) || std::abs(alpha.real()) <= info(dtype).max;
+  if (is_float(dtype)) return is_in_range(alpha.real(), dtype);
   return alpha.fits(dtype) || (dtype == DType::UInt8 && alpha.is_whole() && std::abs(alpha.real()) <= info(dtype).max);
 }
 

@@ -125,10 +125,6 @@ Args call(DType dtype, const Shape& shape) {
           {"target", Tensor(DType::Int64, samples_of(shape), labels)}};
 }
 
-Args with_fill(const Args& args, std::string_view name, Fill fill) {
-  return args.with(name, Tensor(args.tensor(name).dtype(), args.tensor(name).shape(), std::move(fill)));
-}
-
 Args weighted(const Args& args, Fill fill = Fill::uniform(0.25, 2)) {
   const Tensor& input = args.tensor("input");
   return args.with("weight", Tensor(input.dtype(), {classes_of(input.shape()).length}, std::move(fill)));

@@ -1,22 +1,19 @@
-// What the four losses share: the `reduction` argument, from its check to its launch and its cases.
+// What the four losses share: their reduction, from its output to its launch and its cases.
 #pragma once
 
 #include "ops/engine/operator.hpp"
 #include "ops/loss/loss.cuh"
+#include "ops/shared/loss_reduction.hpp"
 
 namespace opcheck::loss {
 
-inline Param reduction_param() { return {"reduction", Kind::Text, std::string("mean")}; }
-inline bool is_reduced(const Args& args) { return args.text("reduction") != "none"; }
-inline bool is_mean(const Args& args) { return args.text("reduction") == "mean"; }
 inline const Tensor* optional_tensor(const Args& args, std::string_view name) {
   return args.has(name) ? &args.tensor(name) : nullptr;
 }
 
 /// The output for losses of `shape`.
 inline OutputSpecs checked_output(const Args& args, const Shape& shape) {
-  require_in_catalogue(args.text("reduction") != "elementwise_mean", "reduction 'elementwise_mean' is now 'mean'");
-  require_one_of(args, "reduction", {"none", "mean", "sum"});
+  check_reduction(args);
   return {{args.tensor("input").dtype(), is_reduced(args) ? Shape{} : shape}};
 }
 

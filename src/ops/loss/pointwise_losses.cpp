@@ -23,7 +23,7 @@ OutputSpecs check(const Args& args, bool logistic) {
 /// An operand that is read at the indices of the losses.
 struct Broadcast {
   Broadcast(const Args& args, std::string_view name, const Shape& shape) : tensor(optional_tensor(args, name)) {
-    if (tensor != nullptr) places = Layout::contiguous(tensor->shape()).expanded(shape).coalesced();
+    if (tensor != nullptr) places = broadcast_places(tensor->shape(), shape);
   }
 
   auto at(const auto& out, int64_t index) const { return out.load(*tensor, places.locate(index)); }

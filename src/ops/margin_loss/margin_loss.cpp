@@ -1,14 +1,14 @@
 #include "ops/margin_loss/margin_loss.hpp"
 
 #include "ops/shared/fold/fold.hpp"
+#include "ops/shared/loss_reduction.hpp"
 
 namespace opcheck {
 namespace {
 
 Shape loss_shape(const MarginLoss& loss, const Args& args) {
   const Tensor& input = args.tensor("input");
-  require_in_catalogue(args.text("reduction") != "elementwise_mean", "'elementwise_mean' is deprecated: use 'mean'");
-  require_one_of(args, "reduction", {"none", "mean", "sum"});
+  check_reduction(args);
   require(input.rank() <= 2 && input.size(-1) > 0, "input is ", input.shape(),
           ", not [classes] or [samples, classes] with at least one class");
   const Batch batch(args);
@@ -107,7 +107,7 @@ void add_cases(const MarginLoss& loss, CaseList& list, bool backward) {
 Operator describe(const std::shared_ptr<const MarginLoss>& loss, bool backward) {
   std::vector<Param> params{{"input", Kind::Data}, {"target", Kind::Index}};
   params.insert(params.end(), loss->options.begin(), loss->options.end());
-  params.push_back({"reduction", Kind::Text, std::string("mean")});
+  params.push_back(reduction_param());
   std::string torch = "F." + loss->name;
   if (backward) {
     std::string keywords;
@@ -139,8 +139,8 @@ Operator describe(const std::shared_ptr<const MarginLoss>& loss, bool backward) 
 Batch::Batch(const Args& args)
     : samples(args.tensor("input").rank() == 2 ? args.tensor("input").size(0) : 1),
       classes(args.tensor("input").size(-1)),
-      reduced(args.text("reduction") != "none"),
-      mean(args.text("reduction") == "mean"),
+      reduced(is_reduced(args)),
+      mean(is_mean(args)),
       gradient(args.has("grad_output") ? &args.tensor("grad_output") : nullptr) {}
 
 std::vector<Operator> operators_of(const MarginLoss& loss) {

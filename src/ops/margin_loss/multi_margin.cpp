@@ -17,8 +17,7 @@ Shape check(const Args& args, const Batch& batch) {
     const Shape& weights = args.tensor("weight").shape();
     require(weights == Shape{batch.classes}, "weight is ", weights, ", not [", batch.classes, "]");
   }
-  require_in_catalogue(!std::isfinite(margin) || std::abs(margin) <= info(dtype).max, "margin ", margin,
-                       " is beyond the range of ", name_of(dtype));
+  require_in_range("margin", margin, dtype);
   require_indices(target, "target", 0, batch.classes);
   return target.shape();
 }

@@ -7,7 +7,6 @@
 #include "core/parallel.hpp"
 #include "core/random.hpp"
 #include "core/widen.hpp"
-#include "ops/shared/product/product.hpp"
 
 namespace opcheck {
 namespace {

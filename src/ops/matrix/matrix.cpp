@@ -75,13 +75,7 @@ OutputSpecs check_addmm(const Args& args) {
   const OutputSpec out = output_of(kAddmm, args);
   const Shape& addend = args.tensor("input").shape();
   require(broadcast_shapes(addend, out.shape) == out.shape, "input ", addend, " does not broadcast to ", out.shape);
-  const DType compute = Arithmetic(out.dtype).compute;
-  for (const char* name : {"beta", "alpha"}) {
-    // PyTorch refuses such a scalar on some of its paths only.
-    const double value = args.real(name);
-    require_in_catalogue(!std::isfinite(value) || std::abs(value) <= info(compute).max, name, " overflows ",
-                         name_of(compute));
-  }
+  for (const char* name : {"beta", "alpha"}) require_in_range(name, args.real(name), Arithmetic(out.dtype).compute);
   return {out};
 }
 
@@ -130,8 +124,7 @@ void reference(const ProductForm& form, const Args& args, Expected<R>& out) {
   const Ball<R> beta = out.constant(scalars.second);
   const bool product_optional = vanishes(scalars.first);
   const Tensor* addend = has_addend(form, args) && !vanishes(scalars.second) ? &args.tensor(form.addend) : nullptr;
-  const Layout places =
-      Layout::contiguous(addend == nullptr ? Shape{} : addend->shape()).expanded(factors.out).coalesced();
+  const Layout places = broadcast_places(addend == nullptr ? Shape{} : addend->shape(), factors.out);
 
   Reader left(args.tensor(form.left));
   Reader right(args.tensor(form.right));
@@ -156,7 +149,7 @@ Shortcut shortcut_for(const ProductForm& form, const Args& args) {
                      beta};
   if (has_addend(form, args) && beta != 0) {
     terms.addend = args.tensor(form.addend);
-    terms.places = Layout::contiguous(terms.addend->shape()).expanded(factors.out).coalesced();
+    terms.places = broadcast_places(terms.addend->shape(), factors.out);
   }
   return product_shortcut(terms);
 }

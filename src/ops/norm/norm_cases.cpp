@@ -92,19 +92,8 @@ struct Layer {
 };
 
 std::string name_of_layer(Norm norm, const Layer& layer) {
-  std::vector<std::string> sizes;
-  for (const int64_t size : layer.shape) sizes.push_back(cat(size));
-  if (norm == Norm::Batch) return join(sizes, "x") + (layer.split != 0 ? "-training" : "-running");
-  return cat(join(sizes, "x"), norm == Norm::Group ? "-groups" : "-last", layer.split);
-}
-
-/// Adds a call, and the same with a channels-last input.
-void add_formats(CaseList& list, const std::string& name, const Args& args, Tier tier = Tier::Standard) {
-  const std::string id = cat(name_of(args.tensor("input").dtype()), "/", name);
-  list.add(id, args, tier);
-  if (const std::optional<Tensor> input = arranged(args.tensor("input"), Arrangement::ChannelsLast)) {
-    list.add(id + "-channels-last", args.with("input", *input), tier);
-  }
+  if (norm == Norm::Batch) return shape_name(layer.shape) + (layer.split != 0 ? "-training" : "-running");
+  return cat(shape_name(layer.shape), norm == Norm::Group ? "-groups" : "-last", layer.split);
 }
 
 std::vector<Layer> training_and_running(const std::vector<Shape>& shapes) {
@@ -138,7 +127,7 @@ void add_shapes(CaseList& list, Norm norm) {
   const auto add = [&](DType dtype, const Layer& layer, Tier tier) {
     Args args = call(norm, dtype, layer.shape, layer.split);
     if (Groups(norm, args).length() < 8) args.set("eps", 0.25);
-    add_formats(list, name_of_layer(norm, layer), args, tier);
+    list.add_formats(name_of_layer(norm, layer), args, tier);
   };
   for (const DType dtype : floats()) {
     for (const Layer& layer : model_layers(norm)) add(dtype, layer, Tier::Standard);
@@ -172,26 +161,26 @@ void add_data(CaseList& list, Norm norm, DType dtype) {
     if (norm == Norm::Group) return call(norm, dtype, {2, 4, 2, length / 4}, 2, std::move(fill));
     return call(norm, dtype, {4, length}, 1, std::move(fill));
   };
-  add_formats(list, "constant", groups_of(68, Fill::constant(1.3)));
-  add_formats(list, "zeros", groups_of(68, Fill::constant(0)));
-  add_formats(list, "spread-near-eps", groups_of(68, Fill::normal(0, 0.003)));
-  add_formats(list, "squares-past-float16", groups_of(772, Fill::choice({300, -700, 0.5, -1, 2, 0.25, -3, 1})));
+  list.add_formats("constant", groups_of(68, Fill::constant(1.3)));
+  list.add_formats("zeros", groups_of(68, Fill::constant(0)));
+  list.add_formats("spread-near-eps", groups_of(68, Fill::normal(0, 0.003)));
+  list.add_formats("squares-past-float16", groups_of(772, Fill::choice({300, -700, 0.5, -1, 2, 0.25, -3, 1})));
   // An accumulator of a half type stops growing long before the end.
-  add_formats(list, "long-sum", groups_of(16388, Fill::uniform(0.5, 1.5)));
+  list.add_formats("long-sum", groups_of(16388, Fill::uniform(0.5, 1.5)));
   const Args negative = groups_of(68, Fill::uniform(-3, 5));
-  add_formats(list, "signed-weights",
-              negative.with("weight", Tensor(dtype, negative.tensor("weight").shape(), Fill::cycle({-1.5, 0, 2}))));
+  list.add_formats("signed-weights", negative.with("weight", Tensor(dtype, negative.tensor("weight").shape(),
+                                                                    Fill::cycle({-1.5, 0, 2}))));
   if (norm == Norm::Batch) {
     const Args running = call(norm, dtype, {3, 9, 5, 7}, 0);
-    add_formats(list, "running-variance-near-eps",
-                running.with("running_var", Tensor(dtype, {9}, Fill::cycle({0, 1e-5, 1e-3}))));
-    add_formats(list, "running-special", running.with("input", Draw{dtype, {3, 9, 5, 7}, -1, Data::Special}.values()));
+    list.add_formats("running-variance-near-eps",
+                     running.with("running_var", Tensor(dtype, {9}, Fill::cycle({0, 1e-5, 1e-3}))));
+    list.add_formats("running-special", running.with("input", Draw{dtype, {3, 9, 5, 7}, -1, Data::Special}.values()));
   }
   if (norm == Norm::Rms || is_half(dtype)) return;
   // mean^2 * u is about the variance, so mean(x^2) - mean(x)^2 keeps no digit.
   const bool wide = dtype == DType::Float64;
   for (const int64_t length : {16, wide ? 4100 : 64}) {
-    add_formats(list, cat("large-mean-", length), groups_of(length, Fill::normal(wide ? 1e8 : 4096, 1)));
+    list.add_formats(cat("large-mean-", length), groups_of(length, Fill::normal(wide ? 1e8 : 4096, 1)));
   }
 }
 

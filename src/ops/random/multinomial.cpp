@@ -2,6 +2,7 @@
 #include "ops/random/multinomial.cuh"
 
 #include "ops/random/sample.hpp"
+#include "ops/random/urn.hpp"
 #include "ops/shared/row_sort.hpp"
 
 namespace opcheck {

@@ -8,11 +8,6 @@ namespace {
 constexpr int kCells = 256;
 constexpr int kBands = 16;  // the tests of parts and of neighbours have fewer elements, and use wider cells
 
-/// The larger outputs are not run again: a second copy of one may not fit the host.
-constexpr int64_t kLargestRerun = int64_t{1} << 27;
-/// Nor are other seeds tried on every size, since how a seed is used does not depend on it.
-constexpr int64_t kLargestReseeded = 40000;
-
 int band_of(uint8_t cell) { return cell / (kCells / kBands); }
 
 std::string count_text(int64_t hits, int64_t trials, double chance, const std::string& what) {
@@ -22,27 +17,6 @@ std::string count_text(int64_t hits, int64_t trials, double chance, const std::s
 
 std::string between_text(double low, double high) {
   return cat("values lie between the quantiles ", number_text(low, 8), " and ", number_text(high, 8));
-}
-
-/// The first element whose bits differ, or the count.
-int64_t first_difference(const Tensor& a, const Tensor& b) {
-  const Tensor x = a.materialized();
-  const Tensor y = b.materialized();
-  const auto differing = std::mismatch(x.data()->begin(), x.data()->end(), y.data()->begin(), y.data()->end());
-  return (differing.first - x.data()->begin()) / size_of(a.dtype());
-}
-
-bool differ_at(const Tensor& a, const Tensor& b, int64_t index) {
-  return is_float(a.dtype()) ? a.real(index) != b.real(index) : a.integer(index) != b.integer(index);
-}
-
-Tensor run_with_seed(const Args& args, uint64_t step, const Tensor& output, const Rerun& rerun) {
-  const auto seed = static_cast<int64_t>(static_cast<uint64_t>(args.integer("seed")) + step);
-  const Tensors again = rerun(args.with("seed", seed));
-  if (again.size() != 1 || again[0].dtype() != output.dtype() || again[0].shape() != output.shape()) {
-    throw WrongResult(cat("a second run, with seed ", seed, ", does not give one ", output.describe()));
-  }
-  return again[0];
 }
 
 }  // namespace
@@ -164,80 +138,9 @@ std::string Sample::distribution_problem(int64_t row) const {
   return problem.empty() ? restart_problem() : problem;
 }
 
-std::string Sample::seed_problem(const Args& args, const Tensor& output, const Rerun& rerun) const {
-  if (!rerun || count() == 0 || count() > kLargestRerun) return "";
-  const Tensor same = run_with_seed(args, 0, output, rerun);
-  if (const int64_t i = first_difference(output, same); i < count()) {
-    return cat("the same seed gives another output: ", element_text(output, i), " and then ", same.at(i).text());
-  }
-  if (count() > kLargestReseeded) return "";
-
-  // Other seeds are tried for as long as the output, or one end of it, stays the same, until that is past chance.
-  struct Suspect {
-    int64_t element;  // -1 for all of them
-    double surprise;  // of one seed that changes nothing
-  };
-  const auto surprise_of = [&](double chance) { return -std::log(std::min(1.0, chance + 2 * slack_)); };
-  std::vector<Suspect> suspects{{-1, 0}, {0, surprise_of(first_chance_)}, {count() - 1, surprise_of(last_chance_)}};
-  for (const double chance : chances_) suspects[0].surprise += surprise_of(chance);
-  constexpr double kMostSeeds = 100;
-  std::erase_if(suspects, [](const Suspect& suspect) { return suspect.surprise * kMostSeeds < kSurprise; });
-  for (int seeds = 1; !suspects.empty(); ++seeds) {
-    const Tensor other = run_with_seed(args, seeds, output, rerun);
-    std::erase_if(suspects, [&](const Suspect& suspect) {
-      return suspect.element < 0 ? first_difference(output, other) < count()
-                                 : differ_at(output, other, suspect.element);
-    });
-    for (const Suspect& suspect : suspects) {
-      if (suspect.surprise * seeds <= kSurprise) continue;
-      return cat(suspect.element < 0 ? "the output is the same" : element_text(output, suspect.element), " for ",
-                 seeds + 1, " different seeds");
-    }
-  }
-  return "";
-}
-
-Operator seeded_operator(Operator op, Observer observe) {
-  op.params.push_back({"seed", Kind::Int, 0});
-  op.torch = "torch.manual_seed(seed)\n" + op.torch;
-  op.properties = [observe](const Args& args, const Tensors& outputs, const Rerun& rerun) {
-    const Tensor& output = outputs[0];
-    Sample sample;
-    std::string problem = observe(args, output, sample);
-    if (problem.empty()) problem = sample.distribution_problem(output.size(-1));
-    return problem.empty() ? sample.seed_problem(args, output, rerun) : problem;
-  };
-  return op;
-}
-
-int64_t seed_of(const Draw& draw) { return draw.between("seed", 0, 999999); }
-
 std::string element_text(const Tensor& tensor, int64_t index) {
-  const Scalar value = tensor.at(index);
   return cat("element ", coordinates(tensor.shape(), index), " is ",
-             is_float(tensor.dtype()) ? number_text(shortest(tensor.dtype(), value.real())) : value.text());
-}
-
-void Urn::fill(const std::vector<double>& weights) {
-  leaves_ = static_cast<int64_t>(std::bit_ceil(weights.size()));
-  sums_.assign(2 * leaves_, 0);
-  std::copy(weights.begin(), weights.end(), sums_.begin() + leaves_);
-  for (int64_t node = leaves_ - 1; node > 0; --node) sums_[node] = sums_[2 * node] + sums_[2 * node + 1];
-}
-
-void Urn::observe(int64_t category, Sample& sample) const {
-  if (sums_[1] == 0) return sample.add(0, 1);
-  double below = 0;
-  for (int64_t node = leaves_ + category; node > 1; node /= 2) below += static_cast<double>(node & 1) * sums_[node ^ 1];
-  sample.add(below / sums_[1], weight(category) / sums_[1]);
-}
-
-void Urn::remove(int64_t category) {
-  double sum = 0;
-  for (int64_t node = leaves_ + category; node > 0; node /= 2) {
-    sums_[node] = sum;
-    sum += sums_[node ^ 1];
-  }
+             shortest_element(tensor.dtype(), tensor.at(index)).text());
 }
 
 }  // namespace opcheck

@@ -60,18 +60,4 @@ int64_t seed_of(const Draw& draw);
 /// "element [2, 3] is 0.5".
 std::string element_text(const Tensor& tensor, int64_t index);
 
-/// Weighted categories, which can be taken out: the distribution of each draw without replacement.
-class Urn {
- public:
-  void fill(const std::vector<double>& weights);
-  double weight(int64_t category) const { return sums_[leaves_ + category]; }
-  /// Adds a draw of `category` from what the urn now holds.
-  void observe(int64_t category, Sample& sample) const;
-  void remove(int64_t category);
-
- private:
-  int64_t leaves_ = 1;
-  std::vector<double> sums_;  // a binary tree, summed afresh at each change so that nothing cancels
-};
-
 }  // namespace opcheck

@@ -9,17 +9,12 @@ namespace {
 
 constexpr int64_t k2e31 = int64_t{1} << 31;
 
-/// Finds the element of `tensor` behind each element of its broadcast to `shape`.
-Layout broadcast_of(const Tensor& tensor, const Shape& shape) {
-  return Layout::contiguous(tensor.shape()).expanded(shape).coalesced();
-}
-
 /// Calls `visit(index)` for the elements that are not zero of `flags` broadcast to `shape`, until it returns false.
 template <class Visit>
 void for_each_kept(const Tensor& flags, const Shape& shape, Visit visit) {
   const int64_t count = count_of(shape);
   if (count != flags.count()) {
-    const Layout layout = broadcast_of(flags, shape);
+    const Layout layout = broadcast_places(flags.shape(), shape);
     for (int64_t i = 0; i < count; ++i) {
       if (flags.real(layout.locate(i)) != 0 && !visit(i)) return;
     }
@@ -80,7 +75,7 @@ constexpr auto kNonzeroReference = [](const Args& args, auto& out) {
 constexpr auto kMaskedSelectReference = [](const Args& args, auto& out) {
   const Tensor& input = args.tensor("input");
   const Shape shape = selection_shape(args);
-  const Layout layout = broadcast_of(input, shape);
+  const Layout layout = broadcast_places(input.shape(), shape);
   int64_t place = out.begin;
   for (const int64_t index : kept_between(args.tensor("mask"), shape, out.begin, out.end)) {
     out.copy(place++, input, layout.locate(index));

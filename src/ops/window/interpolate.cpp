@@ -151,7 +151,7 @@ std::optional<Args> make(const Draw& draw) {
 void add_method(CaseList& list, Method method, const std::string& name) {
   const auto add = [&](DType dtype, const char* what, Shape shape, Ints size, Tier tier = Tier::Standard) {
     const Tensor image(dtype, std::move(shape), Fill::uniform(-2, 4));
-    add_formats(list, cat(name, "-", what), call(image, std::move(size), method), tier);
+    list.add_formats(cat(name, "-", what), call(image, std::move(size), method), tier);
   };
   for (const DType dtype : floats()) {
     add(dtype, "small", {2, 3, 5, 7}, {8, 10}, Tier::Quick);

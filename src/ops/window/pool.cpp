@@ -152,25 +152,25 @@ Args global(Pool pool, const Tensor& image) {
 
 void add_layers(CaseList& list, Pool pool, DType dtype) {
   const auto image = [=](Shape shape) { return Tensor(dtype, std::move(shape), Fill::uniform(-2, 4)); };
-  add_formats(list, "resnet-head", global(pool, image({2, 2048, 7, 7})));
-  add_formats(list, "global", global(pool, image({2, 3, 19, 23})), Tier::Quick);
+  list.add_formats("resnet-head", global(pool, image({2, 2048, 7, 7})));
+  list.add_formats("global", global(pool, image({2, 3, 19, 23})), Tier::Quick);
   if (pool == Pool::Adaptive) {
-    add_formats(list, "vgg-head", adaptive(image({1, 512, 14, 14}), {7}));
-    add_formats(list, "pyramid", adaptive(image({1, 8, 65, 65}), {6}));
-    add_formats(list, "enlarging", adaptive(image({2, 9, 3, 5}), {7, 11}));
-    add_formats(list, "no-pixels", adaptive(image({2, 3, 4, 5}), {0, 2}));
+    list.add_formats("vgg-head", adaptive(image({1, 512, 14, 14}), {7}));
+    list.add_formats("pyramid", adaptive(image({1, 8, 65, 65}), {6}));
+    list.add_formats("enlarging", adaptive(image({2, 9, 3, 5}), {7, 11}));
+    list.add_formats("no-pixels", adaptive(image({2, 3, 4, 5}), {0, 2}));
     // A position times a size passes 2^24, where float32 loses the bounds, and then 2^31.
-    add_formats(list, "long-line", adaptive(image({1, 2, 1, 50021}), {1, 49999}));
+    list.add_formats("long-line", adaptive(image({1, 2, 1, 50021}), {1, 49999}));
     return;
   }
-  add_formats(list, "resnet-stem", sliding(image({1, 64, 28, 28}), 3, 2, 1));
-  add_formats(list, "vgg-stage", sliding(image({1, 512, 14, 14}), 2, 2, 0));
-  add_formats(list, "yolo-pyramid", sliding(image({1, 4, 20, 20}), 13, 1, 6));
+  list.add_formats("resnet-stem", sliding(image({1, 64, 28, 28}), 3, 2, 1));
+  list.add_formats("vgg-stage", sliding(image({1, 512, 14, 14}), 2, 2, 0));
+  list.add_formats("yolo-pyramid", sliding(image({1, 4, 20, 20}), 13, 1, 6));
   for (const bool counted : {true, false}) {
     if (pool == Pool::Max && !counted) break;
     const auto add = [&](const char* name, const Args& args) {
-      add_formats(list, cat(name, counted ? "" : "-padding-not-counted"),
-                  counted ? args : args.with("count_include_pad", false));
+      list.add_formats(cat(name, counted ? "" : "-padding-not-counted"),
+                       counted ? args : args.with("count_include_pad", false));
     };
     add("window-past-the-padding", sliding(image({2, 9, 6, 8}), 3, 2, 1, true));
     add("window-past-the-edge", sliding(image({2, 9, 7, 10}), 3, 3, 0, true));
@@ -184,23 +184,23 @@ void add_data(CaseList& list, Pool pool, DType dtype) {
   if (pool == Pool::Max) {
     // Each catches a maximum that starts from the wrong value, or padding that counts as one.
     const auto add = [&](const char* name, Fill fill) {
-      add_formats(list, name, sliding(Tensor(dtype, {2, 19, 6, 7}, std::move(fill)), 3, 2, 1));
+      list.add_formats(name, sliding(Tensor(dtype, {2, 19, 6, 7}, std::move(fill)), 3, 2, 1));
     };
     add("negative", Fill::uniform(-9, -1));
     add("lowest", Fill::choice({-inf, -inf, -inf, -inf, -inf, -info(dtype).max}));
     add("ties", Fill::integers(-1, 1));
-    add_formats(list, "only-padding",
-                sliding(Tensor(dtype, {2, 3, 1, 5}, Fill::uniform(-2, 4)), 2, 1, 1).with("dilation", 2));
+    list.add_formats("only-padding",
+                     sliding(Tensor(dtype, {2, 3, 1, 5}, Fill::uniform(-2, 4)), 2, 1, 1).with("dilation", 2));
   }
   for (const Shape& shape : {Shape{1, 3, 33, 31}, {1, 3, 65, 63}, {1, 2, 257, 257}}) {
     const std::string size = cat(shape[2], "x", shape[3]);
     if (pool == Pool::Max) {
-      add_formats(list, "global-" + size, global(pool, Tensor(dtype, shape, Fill::normal(0, 1))));
+      list.add_formats("global-" + size, global(pool, Tensor(dtype, shape, Fill::normal(0, 1))));
       continue;
     }
-    add_formats(list, "exact-" + size, global(pool, Tensor(dtype, shape, Fill::choice({-1, 1}))));
+    list.add_formats("exact-" + size, global(pool, Tensor(dtype, shape, Fill::choice({-1, 1}))));
     // An accumulator of a half type stops growing long before the end.
-    add_formats(list, "long-sum-" + size, global(pool, Tensor(dtype, shape, Fill::uniform(0.25, 0.75))));
+    list.add_formats("long-sum-" + size, global(pool, Tensor(dtype, shape, Fill::uniform(0.25, 0.75))));
   }
 }
 

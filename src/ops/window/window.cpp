@@ -1,7 +1,5 @@
 #include "ops/window/window.hpp"
 
-#include "ops/engine/arrangement.hpp"
-
 namespace opcheck::window {
 
 std::array<int64_t, 2> checked_pair(const Args& args, std::string_view name) {
@@ -50,23 +48,12 @@ int64_t pick_size(const Draw& draw, std::string_view what, int64_t input) {
   return std::max<int64_t>(draw.pick(what, {input, doubled, input / 2, input - 1, any, any, any}), 1);
 }
 
-void add_formats(CaseList& list, const std::string& name, const Args& args, Tier tier) {
-  const Tensor& image = args.tensor("input");
-  const std::string id = cat(name_of(image.dtype()), "/", name);
-  list.add(id, args, tier);
-  if (const std::optional<Tensor> other = arranged(image, Arrangement::ChannelsLast)) {
-    list.add(id + "-channels-last", args.with("input", *other), tier);
-  }
-}
-
 void add_images(CaseList& list) {
   const auto add = [&](DType dtype, const Shape& shape, Tier tier = Tier::Standard, Data data = Data::Ordinary) {
     if (tier > list.up_to) return;
-    std::vector<std::string> sizes;
-    for (const int64_t size : shape) sizes.push_back(cat(size));
-    const std::string name = join(sizes, "x") + (data == Data::Special ? "-special" : "");
+    const std::string name = shape_name(shape) + (data == Data::Special ? "-special" : "");
     const Draw draw{dtype, shape, -1, data, false, random_key(static_cast<uint64_t>(dtype), name)};
-    add_formats(list, name, list.op.recipe.make(draw).value(), tier);
+    list.add_formats(name, list.op.recipe.make(draw).value(), tier);
   };
   for (const DType dtype : floats()) {
     add(dtype, {2, 3, 9, 13}, Tier::Quick);

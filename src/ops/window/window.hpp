@@ -29,8 +29,6 @@ void for_each_pixel(const Axes& axes, int64_t begin, int64_t end, Visit visit) {
 std::optional<Tensor> image_of(const Draw& draw, bool unbatched);
 /// An output size for an input size: smaller, equal or larger, by a whole factor or not.
 int64_t pick_size(const Draw& draw, std::string_view what, int64_t input);
-/// Adds a call as `DTYPE/name`, and the same with a channels-last input.
-void add_formats(CaseList& list, const std::string& name, const Args& args, Tier tier = Tier::Standard);
 /// What the operator's recipe makes of remainders and boundaries in each of the four dimensions.
 void add_images(CaseList& list);
 

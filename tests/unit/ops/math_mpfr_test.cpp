@@ -126,7 +126,7 @@ const std::vector<Function> kFunctions{
 Tensor sample_of(DType dtype) {
   std::vector<Scalar> values{0.0, -0.0};
   const Tensor ordinary(dtype, {700}, Fill::uniform(-4, 4));
-  for (const Tensor& sweep : {elementwise::binade_sweep(dtype), elementwise::landmark_sweep(dtype), ordinary}) {
+  for (const Tensor& sweep : {binade_sweep(dtype), landmark_sweep(dtype), ordinary}) {
     for (int64_t i = 0; i < sweep.count(); i += 7) values.push_back(sweep.at(i));
   }
   return Tensor::of(dtype, {static_cast<int64_t>(values.size())}, values);

@@ -13,11 +13,6 @@ k::Pieces cut(int64_t count, int64_t length) {
 
 }  // namespace
 
-DType accumulator_of(DType dtype) {
-  if (!is_float(dtype)) return DType::Int64;
-  return dtype == DType::Float64 ? DType::Float64 : DType::Float32;
-}
-
 Fold::Fold(Plan& plan, DeviceTensor input, int64_t count, int64_t length)
     : count(count), length(length), pieces(cut(count, length)), plan_(plan), input_(std::move(input)) {}
 

@@ -6,9 +6,6 @@
 
 namespace opcheck {
 
-/// The dtype in which kernels hold a value of `dtype` between two launches.
-DType accumulator_of(DType dtype);
-
 /// Reduces `input`, seen as `count` rows of `length`. Few long rows take two launches: one for the pieces of each row,
 /// and one that joins the pieces.
 class Fold {

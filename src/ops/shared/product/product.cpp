@@ -14,15 +14,6 @@ k::StridedLines lines_of(const DeviceTensor& matrices) {
 
 }  // namespace
 
-Layout leading(const Layout& layout, int64_t dropped) {
-  Layout result = layout;
-  result.shape.resize(layout.rank() - dropped);
-  result.strides.resize(layout.rank() - dropped);
-  return result;
-}
-
-Layout transposed(const Layout& layout) { return layout.moved_last({layout.rank() - 2}); }
-
 k::View storage_of(const DeviceTensor& tensor) { return tensor.with({{1}, {1}, tensor.layout.offset}); }
 
 void multiply(Plan& plan, const Product& product) {

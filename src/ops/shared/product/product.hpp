@@ -20,10 +20,6 @@ struct Product {
 /// Computes the product with opcheck's own kernels.
 void multiply(Plan& plan, const Product& product);
 
-/// All but the last `dropped` dimensions. With two dropped, it locates the first element of each matrix.
-Layout leading(const Layout& layout, int64_t dropped = 2);
-/// The last two dimensions swapped.
-Layout transposed(const Layout& layout);
 /// A view whose index is a place in the tensor's storage, counted from its first element.
 k::View storage_of(const DeviceTensor& tensor);
 

@@ -1,17 +1,13 @@
-// A libFuzzer target for everything that opcheck parses. scripts/fuzz-readers builds and runs it.
-// Bad input may only ever end in the error that its reader documents.
+// A libFuzzer target for the files that users give: case files, reports and lists of known failures.
+#include "attempt.hpp"
 #include "cases/case_file.hpp"
 #include "compare/comparison.hpp"
-#include "compare/hostlist.hpp"
 #include "core/errors.hpp"
-#include "env/libraries.hpp"
-#include "env/tree.hpp"
 #include "json/json.hpp"
 #include "report/console.hpp"
 #include "report/markup.hpp"
 #include "report/report.hpp"
 #include "report/tracker.hpp"
-#include "run/protocol.hpp"
 
 namespace {
 
@@ -41,15 +37,6 @@ void read_as_report(const Json& report) {
   }
 }
 
-template <class Error, class Read>
-void attempt(Read read) {
-  try {
-    read();
-  } catch (const Error&) {
-    // A clear refusal is a right outcome.
-  }
-}
-
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -57,12 +44,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   attempt<UsageError>([&] {
     const Json document = parse_json(text);
     attempt<UsageError>([&] { read_as_cases(document); });
+    attempt<UsageError>([&] { known_in(document); });
     read_as_report(document);
   });
-  if (size > 200) return 0;
-  attempt<UsageError>([&] { compress_hostlist(expand_hostlist(text)); });
-  number_of(fields_of(text, ' '), "flags");
-  gpu_libraries_in(text);
-  attempt<std::runtime_error>([&] { protocol::take_reply(text); });
   return 0;
 }

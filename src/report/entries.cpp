@@ -1,0 +1,136 @@
+#include "report/entries.hpp"
+
+#include <map>
+
+#include "cases/case_json.hpp"
+#include "core/text.hpp"
+#include "json/json.hpp"
+
+namespace opcheck {
+namespace {
+
+// GitHub takes 25 MB. These leave room for the findings, the environment and the indentation.
+constexpr size_t kDetailBudget = 6'000'000;  // bytes of failing entries with their cases and values
+constexpr size_t kEntryBudget = 20'000'000;  // bytes of all entries
+constexpr size_t kBriefEntry = 70;           // bytes of indentation and punctuation that `pretty` may add to one
+constexpr int64_t kLargestCaseData = 200'000;
+
+double rounded(double value) {
+  if (!(value < 1e300)) return 1e300;  // JSON has no infinity
+  return round_to(DType::Float32, value) < 1e38 ? shortest(DType::BFloat16, round_to(DType::BFloat16, value)) : value;
+}
+
+Json brief_entry(const Entry& entry) {
+  const Verdict& verdict = entry.verdict;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(verdict.status == Status::Pass ? 10 : 24);
+  json["id"] = entry.id;
+  json["op"] = entry.op;
+  if (!entry.dtype.empty()) json["dtype"] = entry.dtype;
+  json["device"] = entry.device;
+  json["route"] = entry.route;
+  json["status"] = name_of(verdict.status);
+  if (verdict.worst_error) json["worst_error"] = rounded(*verdict.worst_error);
+  if (verdict.ulp_error > 0) json["ulp_error"] = rounded(verdict.ulp_error);
+  if (!verdict.output_hash.empty()) json["output_hash"] = verdict.output_hash;
+  if (!entry.deterministic) json["deterministic"] = false;
+  if (verdict.open_elements > 0) json["undefined_elements"] = verdict.open_elements;
+  if (!verdict.symptom.empty()) json["symptom"] = verdict.symptom;
+  if (!verdict.mode.empty()) json["mode"] = verdict.mode;
+  if (!verdict.reason.empty()) json["reason"] = shorten(verdict.reason, 200);
+  return json;
+}
+
+/// Wrong entries get their detail first, the first of each kind before its repeats, and passing entries come last.
+std::vector<size_t> by_importance(const Evidence& evidence) {
+  std::map<std::string, int> seen;
+  std::vector<std::tuple<int, int, size_t>> ranks;
+  for (const Entry& e : evidence.entries) {
+    const int kind = evidence.fails(e) ? 0 : e.verdict.status == Status::Pass ? 2 : 1;
+    ranks.emplace_back(kind, kind == 2 ? 0 : seen[cat(e.device, e.op, e.route, e.verdict.symptom)]++, ranks.size());
+  }
+  std::sort(ranks.begin(), ranks.end());
+  std::vector<size_t> order;
+  order.reserve(ranks.size());
+  for (const auto& rank : ranks) order.push_back(std::get<2>(rank));
+  return order;
+}
+
+}  // namespace
+
+int64_t given_elements(const Case& c) {
+  int64_t count = 0;
+  for (const auto& [name, tensor] : c.args.operands()) {
+    count += tensor.fill() != nullptr ? static_cast<int64_t>(tensor.fill()->values.size()) : tensor.count();
+  }
+  for (const Tensor& tensor : c.expect_outputs.value_or(Tensors())) count += tensor.count();
+  return count;
+}
+
+Json full_entry(const Entry& entry) {
+  const Verdict& verdict = entry.verdict;
+  Json json = brief_entry(entry);
+  if (verdict.status == Status::Pass) return json;
+  json["reason"] = verdict.reason;
+  if (!verdict.pattern.empty()) json["pattern"] = verdict.pattern;
+  if (verdict.wrong_elements > 0) json["wrong_elements"] = verdict.wrong_elements;
+  if (!verdict.expected.empty()) json["expected"] = write_tensors(verdict.expected, DataForm::Numbers);
+  if (!verdict.actual.empty()) json["actual"] = write_tensors(verdict.actual, DataForm::Numbers);
+  for (const Mismatch& m : verdict.mismatches) {
+    json["worst_elements"].push_back({{"output", m.output},
+                                      {"index", m.index},
+                                      {"expected", to_json(m.expected)},
+                                      {"actual", to_json(m.actual)},
+                                      {"limit", rounded(m.limit)}});
+  }
+  if (verdict.error_map.columns > 0)
+    json["error_map"] = {{"columns", verdict.error_map.columns}, {"cells", verdict.error_map.cells}};
+  if (entry.test && given_elements(*entry.test) <= kLargestCaseData)
+    json["case"] = write_case(*entry.test, DataForm::Numbers);
+  return json;
+}
+
+void add_entries(const Evidence& evidence, Json& json) {
+  std::vector<Json> written(evidence.entries.size());
+  size_t used = 0;
+
+  int64_t without_detail = 0;
+  for (const size_t i : by_importance(evidence)) {
+    const Entry& entry = evidence.entries[i];
+    const bool passed = entry.verdict.status == Status::Pass;
+    if (used > kEntryBudget) break;
+    written[i] = used < kDetailBudget ? full_entry(entry) : brief_entry(entry);
+    without_detail += !passed && entry.test && !written[i].contains("case") ? 1 : 0;
+    used += passed ? compact(written[i]).size() + 30 : pretty(written[i]).size() + kBriefEntry;
+  }
+  // Passing entries are folded all together or not at all, so that a reader need not guess which are listed.
+  const bool fold_passes = used > kEntryBudget;
+  EntryCounts counts = evidence.unlisted;
+  Json cases = Json::array();
+  for (size_t i = 0; i < written.size(); ++i) {
+    const Entry& e = evidence.entries[i];
+    if (written[i].is_null() || (fold_passes && e.verdict.status == Status::Pass)) {
+      ++counts[e.count_key()];
+    } else {
+      cases.push_back(std::move(written[i]));
+    }
+  }
+  if (!counts.empty() || without_detail > 0) {
+    Json& folded = json["folded"] = {{"note",
+                                      "To keep the report small, some entries are only counted here, or are listed "
+                                      "without their case and values. 'summary' counts them all."},
+                                     {"without_detail", without_detail},
+                                     {"counts", Json::array()}};
+    for (const auto& [key, count] : counts) {
+      folded["counts"].push_back({{"op", key[0]},
+                                  {"device", key[1]},
+                                  {"route", key[2]},
+                                  {"status", key[3]},
+                                  {"dtype", key[4]},
+                                  {"count", count}});
+    }
+  }
+  json["cases"] = std::move(cases);
+}
+
+}  // namespace opcheck
