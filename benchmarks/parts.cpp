@@ -4,11 +4,11 @@
 #include <cstdio>
 #include <map>
 
-#include "route/python_call.hpp"
 #include "cases/case_file.hpp"
 #include "core/parallel.hpp"
 #include "json/json.hpp"
 #include "judge/judge.hpp"
+#include "route/python_call.hpp"
 #include "system/signals.hpp"
 
 namespace opcheck {
@@ -62,7 +62,8 @@ Work compare() {
                                    },
                                .reference =
                                    [](const Args& args, auto& out) {
-                                     out.copy_all(args.tensor("input").data()->data() + out.begin * 4);
+                                     if constexpr (std::is_same_v<decltype(out.mids()), double*>)
+                                       args.tensor("input").widen(out.begin, out.end - out.begin, out.mids());
                                      std::fill_n(out.radii(), out.end - out.begin, 1e-5);
                                    }};
   const Tensor input = normal({kCount}).materialized();

@@ -54,7 +54,7 @@ ROWS: dict[str, Callable[[], Work]] = {
 
 def median_seconds(work: Work) -> float:
     seconds = []
-    for _ in range(5):
+    for _ in range(3):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)

@@ -143,7 +143,7 @@ std::vector<Case> read_case_files(const std::vector<std::string>& paths, uint64_
 
 std::string write_case_file(const std::vector<Case>& cases) {
   Json list = Json::array();
-  for (const Case& c : cases) list.push_back(write_case(c, DataForm::Numbers, c.seed != kDefaultSeed));
+  for (const Case& c : cases) list.push_back(write_case(c, c.seed != kDefaultSeed));
   return pretty({{"format", kCaseFormat}, {"cases", std::move(list)}});
 }
 

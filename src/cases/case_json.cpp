@@ -76,13 +76,13 @@ void read_expectation(const Field& field, Case& c) {
   if (outputs) c.expect_outputs = outputs->json().is_object() ? Tensors{read_tensor(*outputs)} : read_tensors(*outputs);
 }
 
-Json write_value(const Value& value, DataForm form) {
+Json write_value(const Value& value) {
   if (const auto* scalar = std::get_if<Scalar>(&value)) return to_json(*scalar);
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   if (const auto* ints = std::get_if<Ints>(&value)) return *ints;
   if (const auto* dtype = std::get_if<DType>(&value)) return name_of(*dtype);
-  if (const auto* tensor = std::get_if<Tensor>(&value)) return write_tensor(*tensor, form);
-  return write_tensors(std::get<Tensors>(value), form);
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return write_tensor(*tensor, DataForm::Numbers);
+  return write_tensors(std::get<Tensors>(value), DataForm::Numbers);
 }
 
 }  // namespace
@@ -109,10 +109,10 @@ Case read_case(const Json& json, uint64_t seed) {
   return c;
 }
 
-Json write_case(const Case& c, DataForm form, bool with_seed) {
+Json write_case(const Case& c, bool with_seed) {
   Json args = Json::object();
   for (const auto& [name, value] : c.args.all()) {
-    if (c.args.has(name)) args[name] = write_value(value, form);
+    if (c.args.has(name)) args[name] = write_value(value);
   }
   Json json{{"id", c.id}, {"op", c.op->name}};
   json.get_ref<Json::object_t&>().reserve(6);
@@ -123,7 +123,7 @@ Json write_case(const Case& c, DataForm form, bool with_seed) {
   }
   if (!c.link.empty()) json["link"] = c.link;
   if (c.expect_error) json["expect"]["error"] = true;
-  if (c.expect_outputs) json["expect"]["outputs"] = write_tensors(*c.expect_outputs, form);
+  if (c.expect_outputs) json["expect"]["outputs"] = write_tensors(*c.expect_outputs, DataForm::Numbers);
   return json;
 }
 

@@ -11,6 +11,6 @@ namespace opcheck {
 Case read_case(const Json& json, uint64_t seed);
 
 /// A case that generates data also gets its seed, if `with_seed`.
-Json write_case(const Case& c, DataForm form, bool with_seed = true);
+Json write_case(const Case& c, bool with_seed = true);
 
 }  // namespace opcheck

@@ -85,8 +85,7 @@ Json full_entry(const Entry& entry) {
   }
   if (verdict.error_map.columns > 0)
     json["error_map"] = {{"columns", verdict.error_map.columns}, {"cells", verdict.error_map.cells}};
-  if (entry.test && given_elements(*entry.test) <= kLargestCaseData)
-    json["case"] = write_case(*entry.test, DataForm::Numbers);
+  if (entry.test && given_elements(*entry.test) <= kLargestCaseData) json["case"] = write_case(*entry.test);
   return json;
 }
 

@@ -20,7 +20,7 @@ Json problem_json(const Problem& problem, const Evidence& evidence, bool with_lo
   json["shrunk"] = problem.shrunk;
   json["example"] = full_entry(problem.example);
   if (problem.nearest_passing && given_elements(*problem.nearest_passing) <= kWholeOutput * 16) {
-    json["nearest_passing"] = write_case(*problem.nearest_passing, DataForm::Numbers);
+    json["nearest_passing"] = write_case(*problem.nearest_passing);
   }
   for (const Rung& rung : problem.rungs)
     json["rungs"].push_back(

@@ -1,7 +1,8 @@
 #include "run/protocol.hpp"
 
-#include "cases/case_json.hpp"
+#include "cases/tensor_json.hpp"
 #include "run/facts_json.hpp"
+#include "run/task_bytes.hpp"
 #include "system/files.hpp"
 
 namespace opcheck {
@@ -14,11 +15,12 @@ namespace {
 constexpr size_t kHeader = sizeof(uint64_t);
 constexpr uint64_t kLongestReply = uint64_t{1} << 20U;
 
-std::string framed(const Json& message) {
-  const std::string body = to_binary(message);
+std::string with_length(const std::string& body) {
   const auto length = std::bit_cast<std::array<char, kHeader>>(uint64_t{body.size()});
   return std::string(length.begin(), length.end()) + body;
 }
+
+std::string framed(const Json& message) { return with_length(to_binary(message)); }
 
 Json write_verdict(const Verdict& v) {
   Json mismatches = Json::array();
@@ -64,10 +66,7 @@ Reply read_reply(const Json& json) {
 
 }  // namespace
 
-std::string encode(const Task& task) {
-  return framed(
-      Json::array({task.test ? write_case(*task.test, DataForm::Raw) : Json(), task.probe, task.route, task.setting}));
-}
+std::string encode(const Task& task) { return with_length(task_bytes(task)); }
 
 std::string encode(const Reply& reply) {
   if (const auto* facts = std::get_if<WorkerFacts>(&reply)) return framed(Json::array({"facts", *facts}));
@@ -84,10 +83,7 @@ std::optional<Task> read_task(int fd) {
   if (!read_exactly(fd, &length, kHeader)) return std::nullopt;
   std::string body(length, '\0');
   if (!read_exactly(fd, body.data(), length)) return std::nullopt;
-  const Json json = from_binary(body);
-  Task task{std::nullopt, json.at(1).get<std::string>(), json.at(2).get<std::string>(), json.at(3).get<std::string>()};
-  if (!json.at(0).is_null()) task.test = read_case(json.at(0), kDefaultSeed);
-  return task;
+  return task_from(body);
 }
 
 std::optional<Reply> take_reply(std::string& buffer) {

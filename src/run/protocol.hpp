@@ -1,4 +1,5 @@
-// Messages between the supervisor and a worker: a length, then CBOR. Tensors travel as a fill or as raw bytes.
+// Messages between the supervisor and a worker: a length, then a task (task_bytes.hpp) or a reply. Replies are CBOR,
+// which is checked as it is read, since a broken runtime shares the worker's memory. Their tensors are raw bytes.
 #pragma once
 
 #include <optional>

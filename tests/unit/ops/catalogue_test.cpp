@@ -53,9 +53,14 @@ TEST_CASE("every built-in case survives being written and read") {
   for (const Operator* op : operators_under_test()) {
     for (const Case& c : builtin_cases(*op)) {
       INFO(c.id);
-      const Json written = write_case(c, DataForm::Raw);
-      const Json text = parse_json(compact(write_case(c, DataForm::Numbers)));
-      CHECK(compact(write_case(read_case(text, kDefaultSeed), DataForm::Raw)) == compact(written));
+      const auto raw_operands = [](const Case& of) {
+        Tensors tensors;
+        for (const auto& operand : of.args.operands()) tensors.push_back(operand.second);
+        return compact(write_tensors(tensors, DataForm::Raw));
+      };
+      const Case again = read_case(parse_json(compact(write_case(c))), kDefaultSeed);
+      CHECK(compact(write_case(again)) == compact(write_case(c)));
+      CHECK(raw_operands(again) == raw_operands(c));
     }
   }
 }
