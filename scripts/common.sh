@@ -61,7 +61,7 @@ provide_dependencies() {
     "$conda" env create -y -q -p "$prefix" -f "$root/environment.yml" >&2
     cp "$root/environment.yml" "$prefix/"
   fi
-  build_path=$prefix/bin:$PATH
+  build_path=$prefix/bin
   # shellcheck disable=SC2034  # used by scripts/test
   python=$prefix/bin/python
   configure_options=("-DCMAKE_PREFIX_PATH=$prefix" "-DCMAKE_CXX_COMPILER=$(echo "$prefix"/bin/*-conda-linux-gnu-g++)")
@@ -72,7 +72,7 @@ build() (
   local preset=$1 folder=$root/build/$1
   shift
   cd "$root" || exit
-  PATH=${build_path:-$PATH}
+  PATH=${build_path:+$build_path:}$PATH
   [[ -f $folder/build.ninja ]] || say "Building opcheck in build/$preset; the first time takes a few minutes"
   if [[ ! -f $folder/build.ninja || $# -gt 0 ]]; then
     cmake --preset "$preset" ${configure_options[@]+"${configure_options[@]}"} "$@" >/dev/null || exit 2

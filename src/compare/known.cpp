@@ -19,7 +19,8 @@ std::vector<KnownFailure> known_in(const Json& document) {
   for (const Field& item : list.items()) {
     item.allow_keys({"id", "device", "reason"});
     const std::optional<Field> device = item.find("device");
-    known.push_back({item.get("id").text(), device ? device->text() : "*", item.get("reason").text()});
+    known.push_back(
+        {trim(item.get("id").text()), device ? lower(trim(device->text())) : "*", item.get("reason").text()});
     if (trim(known.back().reason).empty()) item.fail("'reason' is empty; say why the failure is accepted");
   }
   return known;
