@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "core/random.hpp"
 #include "core/simd.hpp"
@@ -61,29 +62,38 @@ HWY_BEFORE_NAMESPACE();
 namespace opcheck::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// `to_normal`, step for step, on whole vectors. Returns how many elements that made.
+/// `to_normal`, step for step, on some whole vectors. Returns how many elements that made.
 int64_t to_normals(const uint64_t* draws, int64_t count, double* out) {
   constexpr hn::ScalableTag<double> kReals;
   constexpr hn::ScalableTag<uint64_t> kBits;
-  constexpr hn::ScalableTag<int64_t> kIndices;
+
   const auto lanes = static_cast<int64_t>(hn::Lanes(kReals));
   const auto smallest = hn::Set(kReals, kSmallestTail);
   const auto one = hn::Set(kReals, 1);
   // Bits under the exponent of a power of two, less that power, are those bits as an exact number.
   const auto half = hn::Set(kReals, 0.5);
   const auto last_place = hn::Set(kReals, 0x1p-54);
-  const int64_t whole = count / lanes * lanes;
+  constexpr int64_t kMost = 128;
+  std::array<uint64_t, kMost> positions;
+  std::array<double, 2 * kMost> knots;
+  const int64_t whole = std::min(count, kMost) / lanes * lanes;
   for (int64_t i = 0; i < whole; i += lanes) {
     const auto bits = hn::LoadU(kBits, draws + i);
     const auto leading = hn::Sub(hn::Or(hn::BitCast(kReals, hn::ShiftRight<12>(bits)), half), half);
     const auto last = hn::BitCast(kReals, hn::VecFromMask(kBits, hn::TestBit(bits, hn::Set(kBits, 1U << 11U))));
     const auto tail = hn::Max(hn::Add(leading, hn::And(last, last_place)), smallest);
-    const auto position = hn::Sub(hn::BitCast(kBits, tail), hn::BitCast(kBits, smallest));
-    const auto knot = hn::BitCast(kIndices, hn::ShiftRight<kFractionBits>(position));
+    hn::StoreU(hn::Sub(hn::BitCast(kBits, tail), hn::BitCast(kBits, smallest)), kBits, &positions[i]);
+  }
+  // Each pair of knots in one load, which is quicker than gathering them.
+  for (int64_t i = 0; i < whole; ++i) std::memcpy(&knots[2 * i], &kQuantiles[positions[i] >> kFractionBits], 16);
+  for (int64_t i = 0; i < whole; i += lanes) {
+    const auto bits = hn::LoadU(kBits, draws + i);
+    const auto position = hn::LoadU(kBits, &positions[i]);
     const auto within = hn::ShiftRight<12>(hn::ShiftLeft<64 - kFractionBits>(position));
     const auto fraction = hn::Sub(hn::Or(hn::BitCast(kReals, within), one), one);
-    const auto low = hn::GatherIndex(kReals, kQuantiles.data(), knot);
-    const auto high = hn::GatherIndex(kReals, kQuantiles.data() + 1, knot);
+    auto low = one;
+    auto high = one;
+    hn::LoadInterleaved2(kReals, &knots[2 * i], low, high);
     const auto magnitude = hn::Add(low, hn::Mul(hn::Sub(high, low), fraction));
     hn::StoreU(hn::Xor(magnitude, hn::BitCast(kReals, hn::ShiftLeft<63>(bits))), kReals, out + i);
   }
@@ -106,7 +116,9 @@ double to_normal(uint64_t bits) {
 }
 
 void to_normals(const uint64_t* bits, int64_t count, double* out) {
-  for (int64_t i = OPCHECK_SIMD(to_normals)(bits, count, out); i < count; ++i) out[i] = to_normal(bits[i]);
+  int64_t i = 0;
+  while (const int64_t done = OPCHECK_SIMD(to_normals)(bits + i, count - i, out + i)) i += done;
+  for (; i < count; ++i) out[i] = to_normal(bits[i]);
 }
 
 }  // namespace opcheck
