@@ -30,6 +30,17 @@ def through_statistics(x: Ball, scaled: Ball, mean: Ball, rstd: Ball, dims: tupl
     return rstd * scaled + slope * (x - mean) + rounding - total * rstd / count
 
 
+def weight_radius(
+    backward: Backward, x: Ball, incoming: Ball, mean: Ball, rstd: Ball, affine: list[int]
+) -> torch.Tensor:
+    """Each addition rounds a partial sum. The terms of x and those of the mean may be added up apart."""
+    terms = (incoming * x - incoming * mean) * rstd
+    count, units = x.mid.numel() // math.prod(affine), backward.units
+    together = 2 * (count > 1) * count * units.compute * backward.largest_sum(terms.size(), affine)
+    apart = units.of_sum(count, backward.largest_sum(incoming.size() * mean.size() * rstd.size(), affine))
+    return backward.largest_sum(terms.radius, affine) + together + 2 * apart
+
+
 def normalised(
     backward: Backward,
     shape: list[int],
@@ -52,11 +63,8 @@ def normalised(
             (backward.ball(running[1].reshape(affine)) + eps).rsqrt(),
         )
         of_input = scaled * rstd
-    cancelling = ((incoming * x - incoming * mean) * rstd).sum_to(affine)
-    apart = backward.units.of_sum(
-        x.mid.numel() // math.prod(affine), (incoming.size() * mean.size() * rstd.size()).sum_to_size(affine)
-    )
-    radii = {"input": of_input.radius, "weight": cancelling.radius + 2 * apart, "bias": incoming.sum_to(affine).radius}
+    of_weight = weight_radius(backward, x, incoming, mean, rstd, affine)
+    radii = {"input": of_input.radius, "weight": of_weight, "bias": incoming.sum_to(affine).radius}
     return {name: radius.reshape(operands[name].shape) for name, radius in radii.items() if name in operands}
 
 

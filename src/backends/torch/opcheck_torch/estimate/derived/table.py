@@ -24,6 +24,17 @@ class Backward:
     def ball(self, tensor: torch.Tensor) -> Ball:
         return Ball.exact(tensor, self.units)
 
+    def largest_sum(self, sizes: torch.Tensor, shape: list[int]) -> torch.Tensor:
+        """Of any of the terms that go into an element, where each term has the incoming gradient as a factor.
+
+        That gradient's signs are random, and no kernel orders its terms by them. By Hoeffding's inequality such a sum
+        passes 8 times the terms' 2-norm with a chance below 1e-13. An expanded gradient repeats its signs.
+        """
+        worst = sizes.sum_to_size(shape)
+        if self.call.incoming == "expanded":
+            return worst
+        return torch.minimum(worst, 8 * sizes.square().sum_to_size(shape).sqrt())
+
 
 # Takes a Backward and then the call's own arguments. Gives a radius for each operand, or None for a form that it lacks.
 Bound = Callable[..., Optional[Dict[str, torch.Tensor]]]
