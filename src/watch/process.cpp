@@ -54,13 +54,10 @@ void Process::handle(const Message& message, const Judges& judges) {
     config_.variables = fields.at("variables");
     judge_ = &judges(config_);
     ++record.processes;
-  } else if (kind == "pytorch") {
-    build_ = fields;
   } else if (kind == "device") {
     const std::string name = fields.at("name");
-    build_["facts"]["flips"] = build_.at("flips").at(name == "cpu" ? "cpu" : "gpu");
     WorkerFacts& facts = devices_[name] = {.libraries = mapped_gpu_libraries(connection_.process()),
-                                           .torch = TorchFacts::of_build(build_["facts"])};
+                                           .torch = TorchFacts::of_build(fields.at("build"))};
     facts.torch->add_device(fields.at("facts"));
   } else if (kind == "uncovered") {
     ledger_.add_unjudged(sample_of(fields), fields.at("reason"));

@@ -41,7 +41,6 @@ class Process {
   WorkerConfig config_;
   Ledger& ledger_;
   JudgeQueue* judge_ = nullptr;
-  Json build_;
   std::map<std::string, WorkerFacts> devices_;  // by PyTorch's name
   std::map<int64_t, CallKind*> kinds_;          // by number
   std::vector<int64_t> counters_;               // the first ones, as last seen

@@ -204,6 +204,47 @@ def test_conventions_of_a_dtype_are_no_faults_and_open_outcomes_hide_none(opchec
     assert wrong == {"multinomial", "randperm", "linalg_qr", "silu_", "index_put_", "convolution_backward"}
 
 
+RESTING = """
+torch.manual_seed(0)
+x = torch.randn(8, requires_grad=True)
+def step():
+    x.data -= 0.01 * torch.autograd.grad(x.softmax(0).exp().square().sum(), x)[0]  # saving a result detaches it
+    with torch.inference_mode():
+        x.neg()
+for _ in range(12000):
+    step()
+print(x.tolist())
+with torch.inference_mode():
+    x.abs()
+torch.nn.functional.gelu(torch.linspace(-3, 3, 64).view(8, 8))
+"""
+
+
+def test_the_hook_rests_while_the_program_repeats_itself_and_wakes_for_new_code(opcheck):
+    program = snippet(opcheck, RESTING)
+    run = watch(opcheck, *program, env=planted(kernels=["gelu"]), code=1)
+    assert {entry["op"] for entry in run.wrong} == {"aten::gelu"}
+    assert run.out == plain_output(*program)
+    seen = sum(entry["calls"] for entry in run.report["cases"] if entry["op"] == "aten::_softmax")
+    assert 0 < seen < 9000
+    assert run.report["watch"]["rested_seconds"] > 0
+
+
+def test_the_import_asks_nothing_that_starts_a_gpu(opcheck):
+    """Either question starts the runtime, after which the program could no longer choose its GPUs or fork."""
+    text = """import sys
+def before_the_hook(frame, event, _):
+    if event == "call" and frame.f_code.co_name in ("show", "preferred_blas_library"):
+        print(frame.f_code.co_name)
+sys.setprofile(before_the_hook)
+import torch
+sys.setprofile(None)
+torch.ones(2).exp()
+"""
+    run = watch(opcheck, python(), opcheck.write(text, "early.py"), code=0)
+    assert run.out == ""
+
+
 def test_threads_that_meet_a_new_kind_of_call_at_once(opcheck):
     text = (
         "import sys, concurrent.futures as futures\nsys.setswitchinterval(1e-6)\n"

@@ -2,6 +2,7 @@
 
 import sys
 import unittest
+import unittest.mock
 
 import torch
 from opcheck_torch import private
@@ -45,9 +46,21 @@ class Private(unittest.TestCase):
             self.assertTrue(private.may_turn_modes_off(sys._getframe()))
             private.turn_modes(False)
             x.sin()
+            torch.ones(2, requires_grad=True).exp().grad_fn._saved_result.tan()  # it is detached through the modes
             private.turn_modes(True)
             x.cos()
         self.assertEqual([operator for operator, _ in mode.calls], [aten.cos.default])
+
+    def test_a_decomposition_can_do_without_dynamo(self):
+        private.keep_dynamo_unloaded()
+        with unittest.mock.patch.dict(sys.modules, {"torch._dynamo": None}):
+            self.assertEqual(private.decomposition_of(aten.lerp.Scalar)(torch.zeros(1), torch.ones(1), 0.25), 0.25)
+
+    def test_a_choice_of_blas_is_announced(self):
+        choices = []
+        private.before_each_blas_choice(lambda: choices.append(1))
+        torch.backends.cuda.preferred_blas_library("cublas")
+        self.assertEqual(choices, [1])
 
     def test_errors_of_libraries_are_no_refusals(self):
         kinds = {

@@ -18,7 +18,7 @@ M_PERTURB = -6  # mallopt's name for MALLOC_PERTURB_
 LIBC = ctypes.CDLL(None)
 
 
-def build_facts(on_cpu: bool) -> Message:
+def build_facts(on_cpu: bool, defaults: Message) -> Message:
     return {
         "version": str(torch.__version__),
         "git_version": str(torch.version.git_version),
@@ -26,8 +26,8 @@ def build_facts(on_cpu: bool) -> Message:
         "cuda": str(torch.version.cuda or ""),
         "hip": str(getattr(torch.version, "hip", None) or ""),
         "build": torch.__config__.show(),
-        "defaults": settings.as_reported(settings.current()),
-        "flips": settings.flips(on_cpu),
+        "defaults": settings.as_reported(defaults),
+        "flips": settings.flips(on_cpu, defaults),
     }
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import importlib
 import re
 import sys
 import threading
+from types import FunctionType
 from typing import Any, Callable, Iterator
 
 import torch
@@ -22,6 +24,14 @@ except ImportError:
 Operator = Any  # one overload, such as torch.ops.aten.add.Tensor
 
 
+def hide_from_dynamo(function: Callable[..., Any]) -> None:
+    """Where a compiled function runs some of its code eagerly, Dynamo would go on to compile ours."""
+    with contextlib.suppress(AttributeError):  # older versions
+        frames = torch._C._dynamo.eval_frame
+        skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+        frames.set_code_exec_strategy(function.__code__, skip)
+
+
 class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
     """Sees each operator below autograd and autocast."""
 
@@ -30,12 +40,8 @@ class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
         return False  # or the first call imports Dynamo, which takes seconds
 
     def __init_subclass__(cls) -> None:
-        """Where a compiled function runs an operator eagerly, Dynamo would go on to compile the mode's own code."""
         super().__init_subclass__()
-        with contextlib.suppress(AttributeError):  # older versions
-            frames = torch._C._dynamo.eval_frame
-            skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
-            frames.set_code_exec_strategy(cls.__torch_dispatch__.__code__, skip)
+        hide_from_dynamo(cls.__torch_dispatch__)
 
 
 def schema_of(operator: Operator) -> Any:
@@ -60,6 +66,15 @@ def decomposition_of(operator: Operator) -> Callable[..., Any] | None:
     from torch._decomp import decomposition_table
 
     return decomposition_table.get(operator)  # type: ignore[no-any-return]
+
+
+def keep_dynamo_unloaded() -> None:
+    """For a process that compiles nothing. Decompositions import Dynamo only to turn it off, which takes seconds."""
+    with contextlib.suppress(AttributeError):  # older versions
+        for wrapper in gc.get_referrers(torch._disable_dynamo(storage_address).__code__):
+            function = getattr(wrapper, "__wrapped__", None)
+            if isinstance(function, FunctionType):
+                setattr(function, "__dynamo_disable", function)
 
 
 def storage_address(tensor: torch.Tensor) -> int:
@@ -156,19 +171,39 @@ def is_capturing_graph() -> bool:
 
 
 def may_turn_modes_off(frame: Any) -> bool:
-    """Only ours is on this thread's stack, and neither it nor autograd is running, which would undo the change."""
+    """Only ours are on this thread's stack, and neither they nor autograd is running, which would undo the change."""
     stack = [torch._C._get_dispatch_stack_at(i) for i in range(torch._C._len_torch_dispatch_stack())]
-    alone = len(stack) == 1 and isinstance(stack[0], WatchingMode)
+    alone = bool(stack) and all(isinstance(mode, WatchingMode) for mode in stack)
     while alone and frame is not None:
-        alone = frame.f_code.co_name != "__torch_dispatch__"
+        alone = frame.f_code.co_name not in ("__torch_dispatch__", "find_torch_dispatch_rule")
         frame = frame.f_back
     return alone and torch._C._current_autograd_node() is None
 
 
+class Idle(WatchingMode):
+    """PyTorch hands the modes some calls, such as detach, whatever the keys say. Once the last mode on the stack has
+    had one, the keys are on. So this one lies on top while they are off, and keeps such calls to itself."""
+
+    def __torch_dispatch__(self, operator: Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
+        if any(map(handles_calls, types)):
+            return NotImplemented
+        with torch._C._DisableTorchDispatch():
+            return operator(*args, **(keywords or {}))
+
+
+def is_idle() -> bool:
+    return isinstance(torch._C._get_dispatch_stack_at(torch._C._len_torch_dispatch_stack() - 1), Idle)
+
+
 def turn_modes(on: bool) -> None:
-    if torch._C._len_torch_dispatch_stack():
-        for key in (torch._C.DispatchKey.Python, torch._C.DispatchKey.PythonTLSSnapshot):
-            torch._C._dispatch_tls_set_dispatch_key_included(key, on)
+    if not torch._C._len_torch_dispatch_stack():
+        return
+    while on and torch._C._len_torch_dispatch_stack() > 1 and is_idle():
+        torch._C._pop_torch_dispatch_stack(None)
+    if not on and not is_idle():
+        torch._C._push_on_torch_dispatch_stack(Idle())
+    for key in (torch._C.DispatchKey.Python, torch._C.DispatchKey.PythonTLSSnapshot):
+        torch._C._dispatch_tls_set_dispatch_key_included(key, on)
 
 
 def on_each_mode(callback: Callable[[], None]) -> None:
@@ -180,6 +215,28 @@ def on_each_mode(callback: Callable[[], None]) -> None:
         push(*args, **keywords)
 
     torch.utils._python_dispatch._push_mode = call_and_push
+
+
+def after_each_inference_mode(callback: Callable[[], None]) -> None:
+    """Its end puts back all the keys of its start."""
+    leave = torch.inference_mode.__exit__
+
+    def leave_and_call(*args: Any) -> None:
+        leave(*args)
+        callback()
+
+    hide_from_dynamo(leave_and_call)
+    torch.inference_mode.__exit__ = leave_and_call
+
+
+def before_each_blas_choice(callback: Callable[[], None]) -> None:
+    choose = getattr(torch._C, "_set_blas_preferred_backend", None)  # from PyTorch 2.4
+
+    def call_and_choose(library: Any) -> None:
+        callback()
+        choose(library)  # type: ignore[misc]
+
+    torch._C._set_blas_preferred_backend = call_and_choose
 
 
 def on_each_thread(mode: WatchingMode) -> None:

@@ -50,7 +50,7 @@ class Runner:
     def __init__(self, channel: Channel, device: str) -> None:
         self.channel = channel
         self.outputs: list[torch.Tensor] = []
-        channel.send(build_facts(device.startswith("cpu")))
+        channel.send(build_facts(device.startswith("cpu"), settings.current()))
         self.device = Device(device)
         channel.send(device_facts(self.device.device))
         self.device.try_out()

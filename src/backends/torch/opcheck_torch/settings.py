@@ -45,6 +45,8 @@ RECORDED = [
     "mkldnn.matmul.fp32_precision",
 ]
 
+STARTS_GPU = "cuda.preferred_blas_library"  # to be read, on ROCm
+
 
 def step(owner: Any, name: str) -> Any:
     found = getattr(owner, name)
@@ -99,12 +101,13 @@ def applied(settings: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def current() -> dict[str, Any]:
+def current(but: str = "") -> dict[str, Any]:
     """Those that opcheck knows and this PyTorch has."""
     found = {}
     for name in [*(flip[0] for flip in FLIPS), *RECORDED]:
         with contextlib.suppress(Exception):
-            found[name] = read(name)
+            if name != but:
+                found[name] = read(name)
     return found
 
 
@@ -118,8 +121,7 @@ def as_reported(values: dict[str, Any]) -> dict[str, str]:
     return {expression(name): repr(value) for name, value in values.items()}
 
 
-def flips(on_cpu: bool) -> list[tuple[str, Any]]:
-    now = current()
+def flips(on_cpu: bool, now: dict[str, Any]) -> list[tuple[str, Any]]:
     return [
         (name, value) for name, value, cpu, gpu in FLIPS if (cpu if on_cpu else gpu) and now.get(name, value) != value
     ]

@@ -36,6 +36,7 @@ def receive_call(
 
 def serve(channel: Channel, load_customisations: Callable[[], None]) -> None:
     torch.set_default_dtype(torch.float64)  # for quotients of integers, and tensors that a call makes
+    private.keep_dynamo_unloaded()
     estimator = None
     while True:
         request = channel.receive()

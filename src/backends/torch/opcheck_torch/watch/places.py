@@ -19,7 +19,8 @@ from ..channel import Message
 Place = Tuple[Optional[CodeType], int, str]  # the code, its line and the module's name
 
 USER, LIBRARY, FRAMEWORK = range(3)
-FRAMEWORKS = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep, "<frozen")
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+FRAMEWORKS = (os.path.dirname(torch.__file__) + os.sep, PACKAGE, "<frozen")
 STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"] + os.sep
 GENERATED = re.compile(r"/\w\w/c\w{51}\.py$|^<eval_with_key>")  # by Inductor, and by torch.fx
 FORWARD_CALLS_KEPT = 1 << 16

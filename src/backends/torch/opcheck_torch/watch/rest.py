@@ -12,16 +12,18 @@ import contextlib
 import ctypes
 import sys
 import time
+from types import CodeType
 from typing import Any
 
 from .. import private
 from .link import CALLS, RESTED_MILLISECONDS, Link
+from .places import PACKAGE
 
 QUIET_CALLS = 8000  # with no new kind, before the first rest
 AWAKE_CALLS = 2000  # at least, between two rests
 REST_FACTOR = 24  # a rest is this many times as long as the time awake before it
 LONGEST_REST = 60.0  # seconds
-TICK = 0.004
+TICK, LONG_TICK = 0.004, 0.05
 
 
 class Rest:
@@ -50,37 +52,47 @@ class Rest:
             self.wake_for_new_code()
             _thread.start_new_thread(self.keep_time, ())
 
+    def is_time(self) -> bool:
+        return self.counters[CALLS] >= self.due if self.resting_since is None else time.monotonic() >= self.until
+
     def keep_time(self) -> None:
         while not sys.is_finalizing():
-            if self.resting_since is None and self.counters[CALLS] < self.due:
-                break
-            if self.resting_since is None or time.monotonic() >= self.until:
-                ctypes.pythonapi.Py_AddPendingCall(self.turn, None)
-            time.sleep(TICK if self.resting_since is None else 0.05)
-        self.timing = False
+            ctypes.pythonapi.Py_AddPendingCall(self.turn, None)
+            time.sleep(TICK if self.is_time() else LONG_TICK)
+
+    def settle(self) -> None:
+        """Changes over when it is time. Otherwise it sets the keys again, since a guard may have put back older ones."""
+        if (
+            not self.timing
+            or _thread.get_ident() != self.main_thread
+            or not private.may_turn_modes_off(sys._getframe())
+        ):
+            return
+        if not self.is_time():
+            private.turn_modes(self.resting_since is None)
+        elif self.resting_since is None:
+            self.fall_asleep()
+        else:
+            self.wake()
 
     def turn_key(self, _: Any) -> int:
         try:
-            if not private.may_turn_modes_off(sys._getframe()):
-                return 0
-            if self.resting_since is not None and time.monotonic() >= self.until:
-                self.wake()
-            elif self.resting_since is None and self.counters[CALLS] >= self.due:
-                self.fall_asleep()
+            self.settle()
         except KeyboardInterrupt:  # it came just now, and cannot pass through a callback
             _thread.interrupt_main()
         return 0
 
     def fall_asleep(self) -> None:
-        self.resting_since = now = time.monotonic()
-        self.until = now + min((now - self.awake_since) * REST_FACTOR, LONGEST_REST)
         private.turn_modes(False)
+        now = time.monotonic()
+        self.until = now + min((now - self.awake_since) * REST_FACTOR, LONGEST_REST)
+        self.resting_since = now
 
     def wake(self) -> None:
         private.turn_modes(True)
         if _thread.get_ident() != self.main_thread:
             return
-        since, self.resting_since = self.resting_since, None  # in one line, since each new one here wakes it again
+        since, self.resting_since = self.resting_since, None
         if since is None:
             return
         self.awake_since = time.monotonic()
@@ -93,8 +105,9 @@ class Rest:
         if monitoring is None:
             return
 
-        def on_line(*_: Any) -> Any:
-            if self.resting_since is not None and private.may_turn_modes_off(sys._getframe()):
+        def on_line(code: CodeType, _: int) -> Any:
+            is_news = self.resting_since is not None and not code.co_filename.startswith(PACKAGE)
+            if is_news and private.may_turn_modes_off(sys._getframe()):
                 self.wake()
             return monitoring.DISABLE
 

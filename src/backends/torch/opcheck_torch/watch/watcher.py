@@ -52,7 +52,7 @@ class Watcher(private.WatchingMode):
         super().__init__()
         self.places = Places()
         self.graphs = Graphs(self)
-        self.defaults = settings.current()
+        self.defaults = settings.current(but=settings.STARTS_GPU)
         self.connect(link)
 
     def connect(self, link: Link) -> None:
@@ -63,13 +63,12 @@ class Watcher(private.WatchingMode):
         self.devices: set[torch.device] = set()
         self.process = os.getpid()
         self.nan_seen = False
-        link.tell(
-            "pytorch", facts=build_facts(False), flips={"cpu": settings.flips(True), "gpu": settings.flips(False)}
-        )
 
     def start(self) -> None:
         private.on_each_mode(lambda: self.rest.wake())
+        private.after_each_inference_mode(lambda: self.rest.settle())
         private.on_each_thread(self)
+        private.before_each_blas_choice(self.complete_defaults)
         private.after_each_optimizer_step(self.count_step)
         os.register_at_fork(after_in_child=self.leave_parent)
         atexit.register(self.finish)
@@ -85,6 +84,9 @@ class Watcher(private.WatchingMode):
         self.rest.counters = self.counters
         self.rest.wake()
         self.kinds.known.clear()
+
+    def complete_defaults(self) -> None:
+        self.defaults = {**settings.current(), **self.defaults}
 
     def count_step(self) -> None:
         self.counters[STEP] += 1
@@ -152,7 +154,10 @@ class Watcher(private.WatchingMode):
         self.rest.note_new_kind()
         if kind.device not in self.devices:
             self.devices.add(kind.device)
-            self.link.tell("device", name=str(kind.device), facts=device_facts(kind.device))
+            # Not at the import: asking starts the GPU's runtime, before the program has chosen its GPUs or forked.
+            self.complete_defaults()
+            build = build_facts(kind.device.type == "cpu", self.defaults)
+            self.link.tell("device", name=str(kind.device), build=build, facts=device_facts(kind.device))
         form = {"op": kind.name, "dtype": kind.dtype, "shapes": kind.shapes, "device": str(kind.device)}
         self.link.tell("kind", (), number=kind.number, where=self.where(), **form)
 
