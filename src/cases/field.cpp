@@ -68,7 +68,7 @@ void Field::allow_keys(const std::vector<std::string>& known) const {
 std::optional<Field> Field::find(std::string_view key) const {
   if (!json_->is_object()) fail_type("an object");
   for (auto it = json_->begin(); it != json_->end(); ++it) {
-    if (it.key().size() != key.size() || lower(it.key()) != key || it->is_null()) continue;
+    if (it.key().size() != key.size() || (it.key() != key && lower(it.key()) != key) || it->is_null()) continue;
     return Field(*it, path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key));
   }
   return std::nullopt;

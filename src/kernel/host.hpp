@@ -1,6 +1,9 @@
 // What a kernel needs when the host compiler builds it. The emulator implements the functions declared here.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -39,12 +42,29 @@ unsigned long long atomic_add(unsigned long long* target, unsigned long long val
 float atomic_add(float* target, float value);
 uint32_t atomic_cas(uint32_t* target, uint32_t expected, uint32_t value);
 unsigned long long atomic_cas(unsigned long long* target, unsigned long long expected, unsigned long long value);
-float half_to_float(uint16_t bits);
-uint16_t float_to_half(float value);
 float exp(float x);
 double exp(double x);
 void print_number(int value);
 /// Makes the launch end in an error. The thread itself runs on.
 void fault(const char* message);
+
+// Written apart from tensor/, whose conversions the references use: a mistake in one shows against the other.
+
+inline float half_to_float(uint16_t bits) {
+  static constexpr auto kScales = [] {
+    std::array<float, 64> scales{};  // of the significand, by the sign and the exponent
+    for (int i = 0; i < 32; ++i) {
+      scales[i] = i < 2 ? 0x1p-24F : 2 * scales[i - 1];
+      scales[32 + i] = -scales[i];
+    }
+    return scales;
+  }();
+  const uint32_t exponent = (bits >> 10U) & 31U;
+  const uint32_t fraction = bits & 1023U;
+  if (exponent == 31) return std::bit_cast<float>(uint32_t{bits & 0x8000U} << 16U | 0x7f800000U | fraction << 13U);
+  return static_cast<float>(fraction | std::min(exponent, 1U) << 10U) * kScales[bits >> 10U];
+}
+
+uint16_t float_to_half(float value);
 
 }  // namespace opcheck::k::host

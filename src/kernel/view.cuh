@@ -151,8 +151,19 @@ struct Steps {
 };
 
 /// This thread's share of `count` items, whatever the size of the grid.
-OC_DEVICE Steps grid_steps(i64 count) {
+OC_DEVICE Steps spread_steps(i64 count) {
   return {block_id() * block_size() + thread_id(), count, block_count() * block_size()};
 }
+
+#ifdef OC_HOST
+/// For a kernel whose threads do not meet. The host runs them in turn, so the first takes the block's items in one run.
+inline Steps grid_steps(i64 count) {
+  if (thread_id() != 0) return {0, 0, 1};
+  const i64 each = (count + block_count() - 1) / block_count();
+  return {block_id() * each, std::min(count, (block_id() + 1) * each), 1};
+}
+#else
+OC_DEVICE Steps grid_steps(i64 count) { return spread_steps(count); }
+#endif
 
 }  // namespace opcheck::k

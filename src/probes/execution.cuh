@@ -48,7 +48,7 @@ OC_KERNEL(probe_barriers, ProbeParams, pass_values_round)
 
 /// All threads count on the same four words, each with another kind of atomic. The words start as zero.
 OC_DEVICE void count_together(const ProbeParams& p) {
-  for ([[maybe_unused]] const i64 i : grid_steps(p.count)) {
+  for ([[maybe_unused]] const i64 i : spread_steps(p.count)) {
     atomic_add(reinterpret_cast<u32*>(p.out), 1U);
     atomic_add(reinterpret_cast<u64*>(p.out + 1), u64{1} << 20);
     atomic_add(reinterpret_cast<float*>(p.out + 2), 1.0F);

@@ -52,6 +52,18 @@ Json brief_entry(const Entry& entry) {
   return json;
 }
 
+/// About what it takes in the file, which is quicker to guess than to write.
+size_t passing_size(const Json& entry) {
+  size_t size = 30;
+  for (auto it = entry.begin(); it != entry.end(); ++it) {
+    size += it.key().size() + 6 +
+            (it->is_string()       ? it->get_ref<const std::string&>().size()
+             : it->is_structured() ? compact(*it).size()
+                                   : 8);
+  }
+  return size;
+}
+
 /// Wrong entries get their detail first, the first of each kind before its repeats, and passing entries come last.
 std::vector<size_t> by_importance(const Evidence& evidence) {
   std::map<std::string, int> seen;
@@ -148,7 +160,7 @@ void add_entries(const Evidence& evidence, SavedCases& saved, Json& json) {
       if (const std::optional<std::string> path = saved.save(*entry.test)) written[i]["saved"] = *path;
     }
     without_detail += !passed && entry.test && !written[i].contains("case") ? 1 : 0;
-    used += passed ? compact(written[i]).size() + 30 : pretty(written[i]).size() + kBriefEntry;
+    used += passed ? passing_size(written[i]) : pretty(written[i]).size() + kBriefEntry;
   }
   // Passing entries are folded all together or not at all, so that a reader need not guess which are listed.
   const bool fold_passes = used > kEntryBudget;

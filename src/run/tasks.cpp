@@ -35,6 +35,14 @@ TaskSource source_of(const std::vector<Case>& cases, const DeviceSpec& device) {
   };
 }
 
+TaskSource numbered(TaskSource source) {
+  return [shared = std::make_shared<std::pair<TaskSource, int64_t>>(std::move(source), 0)] {
+    std::optional<Task> task = shared->first();
+    if (task) task->number = shared->second++;
+    return task;
+  };
+}
+
 std::vector<Task> probe_tasks(const DeviceSpec& device, bool large) {
   std::vector<Task> tasks;
   for (const Probe& probe : all_probes()) {

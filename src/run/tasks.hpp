@@ -16,6 +16,9 @@ TaskSource source_of(std::vector<Task> tasks);
 /// Each case by each route that the device has for it. `cases` must outlive the source.
 TaskSource source_of(const std::vector<Case>& cases, const DeviceSpec& device);
 
+/// Numbers the tasks of `source`. Its copies all take from the one source.
+TaskSource numbered(TaskSource source);
+
 /// The probes of one device alone.
 std::vector<Task> probe_tasks(const DeviceSpec& device, bool large);
 /// Those with each other device of `peers` that has the same runtime.

@@ -30,6 +30,21 @@ bool may_use_cuda(const std::vector<DeviceSpec>& devices) {
          });
 }
 
+bool fit_together(const std::vector<Case>& cases) {
+  return std::ranges::all_of(cases,
+                             [](const Case& c) { return c.is_built_in ? c.tier != Tier::Large : c.work() <= 0x1p24; });
+}
+
+/// A GPU gets one process. The emulator's cases are mostly too small for threads, so it gets one for each core, unless
+/// it has a planted fault, which must meet the same launches in every run.
+int processes_for(const WorkerConfig& config, const Pace& pace) {
+  constexpr int64_t kMost = 8;
+  constexpr int64_t kTasksEach = 64;
+  if (config.device.backend != Backend::Emu || !config.inject.empty() || !pace.fit_together) return 1;
+  return static_cast<int>(
+      std::clamp<int64_t>(pace.load.tasks / kTasksEach, 1, std::min<int64_t>(thread_count(), kMost)));
+}
+
 DeviceRecord record_of(const Worker& worker, bool required) {
   return {worker.config().device, required, worker.ever_started(), worker.given_up(), worker.facts()};
 }
@@ -88,7 +103,8 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
   Progress progress(pace.load, pace.seconds);
   if (pace.seconds > 0) report_.run.timed = true;
   Evidence& evidence = report_.evidence;
-  std::vector<std::vector<Entry>> entries(workers_.size());  // by device, so that their order does not depend on timing
+  // By device and by the task's number, so that their order does not depend on timing.
+  std::map<std::pair<size_t, int64_t>, Entry> entries;
   const auto record = [&](size_t lane, const Task& task, Verdict verdict) {
     errors_[workers_[lane].config().device.name()].count(task, verdict);
     Entry entry = Entry::of(task, workers_[lane].config().device.name(), std::move(verdict));
@@ -100,30 +116,37 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
     if (entry.verdict.exercised) exercised_.insert(entry.device);
     logging::debug(fmt::format("{} {} [{}]: {}", entry.device, entry.id, entry.route, name_of(entry.verdict.status)));
     progress.count(task, evidence.fails(entry));
-    if (pace.list_passes || entry.verdict.status != Status::Pass) return entries[lane].push_back(std::move(entry));
-    ++evidence.unlisted[entry.count_key()];
+    if (pace.list_passes || entry.verdict.status != Status::Pass) {
+      entries.emplace(std::pair(lane, task.number), std::move(entry));
+    } else {
+      ++evidence.unlisted[entry.count_key()];
+    }
   };
   std::vector<Feed> feeds;
-  for (Worker& worker : workers_) {
-    const RepeatedErrors& errors = errors_[worker.config().device.name()];
+  std::deque<Worker> helpers;
+  for (size_t lane = 0; lane < workers_.size(); ++lane) {
+    const WorkerConfig& config = workers_[lane].config();
+    const RepeatedErrors& errors = errors_[config.device.name()];
     // A run that goes by the clock ends with the device, and does not count what it passes over.
-    const TaskSource source = [&errors, timed = pace.seconds > 0, next = tasks(worker.config().device)] {
+    const TaskSource source = [&errors, timed = pace.seconds > 0, next = tasks(config.device)] {
       std::optional<Task> task = next();
       for (int passed = 0; timed && task && errors.skip(*task); ++passed)
         task = errors.given_up() || passed == 1000 ? std::nullopt : next();
       return task;
     };
-    feeds.push_back({&worker, source,
-                     [&, lane = feeds.size()](const Task& task, Outcome outcome) {
-                       record(lane, task, std::move(outcome.verdict));
-                     },
-                     pace.seconds > 0, [&errors](const Task& task) { return errors.skip(task); }});
+    const TaskSource shared = numbered(source);
+    for (int process = 0; process < processes_for(config, pace); ++process) {
+      feeds.push_back({process == 0 ? &workers_[lane] : &helpers.emplace_back(config), shared,
+                       [&, lane](const Task& task, Outcome outcome) { record(lane, task, std::move(outcome.verdict)); },
+                       pace.seconds > 0, [&errors](const Task& task) { return errors.skip(task); }});
+    }
   }
   drive(std::move(feeds), [&] {
     progress.show(workers_);
     start_compilers();
   });
-  for (std::vector<Entry>& list : entries) std::move(list.begin(), list.end(), std::back_inserter(evidence.entries));
+  evidence.entries.reserve(evidence.entries.size() + entries.size());
+  for (auto& [place, entry] : entries) evidence.entries.push_back(std::move(entry));
 }
 
 void Session::start_compilers() {
@@ -190,7 +213,8 @@ void Session::add_watched(WorkerConfig config, DeviceRecord record) {
 }
 
 void Session::run_cases(const std::vector<Case>& cases) {
-  run([&](const DeviceSpec& device) { return source_of(cases, device); }, {workload_of(cases)});
+  run([&](const DeviceSpec& device) { return source_of(cases, device); },
+      {.load = workload_of(cases), .fit_together = fit_together(cases)});
   for (Worker& worker : workers_) {
     if (!options_.solvers || !worker.facts().torch || worker.given_up() || interrupt_signal() != 0) continue;
     for (std::string& gap : run_each_algorithm(cases, worker, report_.evidence)) note_not_covered(std::move(gap));
@@ -206,7 +230,7 @@ void Session::run_probes_and_cases(const std::vector<Case>& cases, bool large) {
   };
   Workload load = workload_of(cases);
   for (const Worker& worker : workers_) load.add(probe_tasks(worker.config().device, large).size(), 0);
-  run(both, {load});
+  run(both, {.load = load, .fit_together = !large && fit_together(cases)});
   std::vector<DeviceSpec> sound;
   for (const Worker& worker : workers_) {
     const DeviceSpec& device = worker.config().device;

@@ -19,6 +19,7 @@ struct Pace {
   double seconds = 0;  // how long they go on: for the progress line
   bool list_passes = true;
   std::function<void(Entry&)> review = {};  // may change a verdict before it counts
+  bool fit_together = false;                // several tasks at once fit in the host's memory
 };
 
 class Session {

@@ -71,7 +71,17 @@ bool is_small(const Json& json, int& budget) {
   return std::all_of(json.begin(), json.end(), [&](const Json& item) { return is_small(item, budget); });
 }
 
+void append_text(const std::string& text, std::string& out) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::all_of(text.begin(), text.end(), is_plain)) {
+    out.append(1, '"').append(text) += '"';
+  } else {
+    out += compact(text);
+  }
+}
+
 void append_line(const Json& json, std::string& out) {
+  if (json.is_string()) return append_text(json.get_ref<const std::string&>(), out);
   if (!json.is_structured()) {
     out +=
         json.is_number_float() && std::isfinite(json.get<double>()) && json != 0 && std::abs(json.get<double>()) < 1e15
@@ -82,7 +92,8 @@ void append_line(const Json& json, std::string& out) {
   out += json.is_array() ? '[' : '{';
   for (auto it = json.begin(); it != json.end(); ++it) {
     out += it == json.begin() ? "" : ", ";
-    if (json.is_object()) out += compact(it.key()) + ": ";
+    if (json.is_object()) append_text(it.key(), out);
+    if (json.is_object()) out += ": ";
     append_line(*it, out);
   }
   out += json.is_array() ? ']' : '}';
@@ -102,7 +113,8 @@ void append_indented(const Json& json, size_t depth, std::string& out) {
   out += json.is_array() ? '[' : '{';
   for (auto it = json.begin(); it != json.end(); ++it) {
     out.append(it == json.begin() ? "\n" : ",\n").append(2 * depth + 2, ' ');
-    if (json.is_object()) out += compact(it.key()) + ": ";
+    if (json.is_object()) append_text(it.key(), out);
+    if (json.is_object()) out += ": ";
     append_indented(*it, depth + 1, out);
   }
   out.append("\n").append(2 * depth, ' ') += json.is_array() ? ']' : '}';

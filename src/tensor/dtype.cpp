@@ -92,12 +92,4 @@ void detail::store_other(DType dtype, std::byte* data, int64_t index, double val
   data[index] = static_cast<std::byte>(bits);
 }
 
-double detail::decode_float16(uint16_t bits) {
-  const uint64_t rest = bits & 0x7fffU;
-  double magnitude = std::bit_cast<double>((rest + ((1023U - 15U) << 10U)) << 42U);
-  if (rest < 0x400) magnitude = static_cast<double>(rest) * 0x1p-24;
-  if (rest >= 0x7c00) magnitude = rest == 0x7c00 ? INFINITY : NAN;
-  return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits & 0x8000U} << 48U);
-}
-
 }  // namespace opcheck

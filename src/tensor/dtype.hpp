@@ -160,7 +160,15 @@ inline uint16_t encode_float16(double value) {
   return static_cast<uint16_t>(sign | ((std::bit_cast<uint64_t>(magnitude) >> 42U) - ((1023U - 15U) << 10U)));
 }
 
-double decode_float16(uint16_t bits);
+inline double decode_float16(uint16_t bits) {
+  const uint64_t rest = bits & 0x7fffU;
+  // A denormal is what a number with the lowest exponent has beyond its leading bit.
+  const uint64_t denormal = rest < 0x400 ? 1 : 0;
+  double magnitude = std::bit_cast<double>((rest + ((1023U - 15U + denormal) << 10U)) << 42U) -
+                     std::bit_cast<double>(denormal * std::bit_cast<uint64_t>(0x1p-14));
+  if (rest >= 0x7c00) magnitude = rest == 0x7c00 ? INFINITY : NAN;
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits & 0x8000U} << 48U);
+}
 
 // By the table, for every dtype without a quicker way. Both throw std::logic_error for a complex one.
 double load_other(DType dtype, const std::byte* data, int64_t index);

@@ -22,6 +22,30 @@ void read_widened(const Tensor& tensor, int64_t begin, int64_t count, T* out) {
   }
 }
 
+/// Calls `visit(index, length, place)` for each part of the range that lies along the last dimension.
+template <class Visit>
+void for_each_run(const Layout& layout, int64_t begin, int64_t end, Visit visit) {
+  const int64_t row = layout.shape.back();
+  for (int64_t index = begin, length = 0; index < end; index += length) {
+    length = std::min(row - index % row, end - index);
+    visit(index, length, layout.locate(index));
+  }
+}
+
+template <size_t kSize>
+void copy_each(std::byte* target, int64_t target_stride, const std::byte* source, int64_t source_stride,
+               int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(target + i * target_stride * kSize, source + i * source_stride * kSize, kSize);
+}
+
+/// Strides are in elements of `size` bytes.
+void copy_strided(int64_t size, std::byte* target, int64_t target_stride, const std::byte* source,
+                  int64_t source_stride, int64_t count) {
+  constexpr std::array kCopies{copy_each<1>, copy_each<2>, copy_each<4>, copy_each<8>, copy_each<16>};
+  kCopies.at(std::countr_zero(static_cast<uint64_t>(size)))(target, target_stride, source, source_stride, count);
+}
+
 }  // namespace
 
 Tensor::Tensor(DType dtype, Shape shape, Fill fill)
@@ -101,9 +125,13 @@ void Tensor::generate(int64_t begin, int64_t count, std::byte* out) const {
   for (int64_t d = 0; d < rank(); ++d) {
     if (layout_.strides[d] == 0) first.strides[d] = 0;
   }
-  for (int64_t i = 0; i < count; ++i) {
-    fill_->generate(dtype_, key_, first.locate(begin + i), 1, out + i * size_of(dtype_));
-  }
+  const int64_t size = size_of(dtype_);
+  const bool repeats = first.strides.back() == 0;
+  for_each_run(first, begin, begin + count, [&](int64_t index, int64_t length, int64_t place) {
+    std::byte* run = out + (index - begin) * size;
+    fill_->generate(dtype_, key_, place, repeats ? 1 : length, run);
+    if (repeats) copy_strided(size, run + size, 1, run, 0, length - 1);
+  });
 }
 
 void Tensor::read(int64_t begin, int64_t count, std::byte* out) const {
@@ -129,10 +157,15 @@ Bytes Tensor::storage(std::byte gap) const {
     read(0, count_, image.data() + layout_.offset * size);
     return image;
   }
-  const Tensor whole = materialized();
+  constexpr int64_t kPiece = 1 << 20;
   const Layout places = layout_.coalesced();
-  for (int64_t i = 0; i < count_; ++i) {
-    std::copy_n(whole.data_->data() + i * size, size, image.data() + places.locate(i) * size);
+  Bytes piece(std::min(count_, kPiece) * size);
+  for (int64_t first = 0; first < count_; first += kPiece) {
+    const int64_t end = std::min(first + kPiece, count_);
+    read(first, end - first, piece.data());
+    for_each_run(places, first, end, [&](int64_t index, int64_t length, int64_t place) {
+      copy_strided(size, &image[place * size], places.strides.back(), &piece[(index - first) * size], 1, length);
+    });
   }
   return image;
 }

@@ -54,17 +54,6 @@ u64 atomic_cas(u64* target, u64 expected, u64 value) { return exchange_if(target
 float exp(float x) { return exponential<float, uint32_t>(x); }
 double exp(double x) { return exponential<double, uint64_t>(x); }
 
-// Written apart from core/, whose conversions the references use: a mistake in one shows against the other.
-
-float half_to_float(uint16_t bits) {
-  const uint32_t exponent = (bits >> 10U) & 31U;
-  const uint32_t fraction = bits & 1023U;
-  const uint32_t sign = uint32_t{bits & 0x8000U} << 16U;
-  if (exponent == 0)
-    return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(static_cast<float>(fraction) * 0x1p-24F));
-  return std::bit_cast<float>(sign | (exponent == 31 ? 255 : exponent + 112) << 23U | fraction << 13U);
-}
-
 uint16_t float_to_half(float value) {
   const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16U) & 0x8000U;
   const uint32_t bits = std::bit_cast<uint32_t>(value) & 0x7fffffffU;

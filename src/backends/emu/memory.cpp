@@ -1,6 +1,7 @@
 #include "backends/emu/memory.hpp"
 
 #include <cstdlib>
+#include <utility>
 
 namespace opcheck::emu {
 namespace {
@@ -22,21 +23,26 @@ std::optional<Written> written_part(const std::byte* now, const Bytes& before) {
 
 Memory::~Memory() {
   for (const auto& allocation : sizes_) std::free(allocation.first);
+  std::free(spare_.first);
 }
 
 void* Memory::allocate(int64_t bytes) {
   constexpr int64_t kHugePage = 2 << 20;
   const bool huge = bytes >= 2 * kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : 256, std::max<int64_t>(bytes, 1)) != 0) return nullptr;
+  void* memory = spare_.second == bytes ? std::exchange(spare_, {}).first : nullptr;
+  if (memory == nullptr && posix_memalign(&memory, huge ? kHugePage : 256, std::max<int64_t>(bytes, 1)) != 0)
+    return nullptr;
   prefer_huge_pages(memory, bytes);
   sizes_[static_cast<std::byte*>(memory)] = bytes;
   return memory;
 }
 
 bool Memory::release(void* memory) {
-  if (sizes_.erase(static_cast<std::byte*>(memory)) == 0) return false;
-  std::free(memory);
+  const auto allocation = sizes_.extract(static_cast<std::byte*>(memory));
+  if (!allocation) return false;
+  // The allocator would hand a block of this size back to the system, and a case's next route asks for it again.
+  const bool keep = allocation.mapped() >= (16 << 20) && allocation.mapped() < (64 << 20);
+  std::free(keep ? std::exchange(spare_, {memory, allocation.mapped()}).first : memory);
   return true;
 }
 

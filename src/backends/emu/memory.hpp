@@ -34,6 +34,7 @@ class Memory {
 
  private:
   std::map<std::byte*, int64_t> sizes_;
+  std::pair<void*, int64_t> spare_;  // a released block and its size
 };
 
 }  // namespace opcheck::emu

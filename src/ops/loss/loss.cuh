@@ -54,7 +54,7 @@ struct LossTotalParams {
 template <class T>
 OC_DEVICE void loss_add_blocks(const LossTotalParams& p) {
   LossSums<T> sums{};
-  for (const i64 i : grid_steps(p.blocks)) sums = sums + static_cast<const LossSums<T>*>(p.to.partial)[i];
+  for (const i64 i : spread_steps(p.blocks)) sums = sums + static_cast<const LossSums<T>*>(p.to.partial)[i];
   sums = loss_block_sums(sums);
   const T divisor = p.mean ? sums.weight + static_cast<T>(p.count) : 1;
   if (thread_id() == 0) store(p.to.out, 0, loss_smoothed(p.to, sums.loss / divisor, sums.spread / divisor));
@@ -71,7 +71,7 @@ struct PointwiseLossParams {
 template <class T>
 OC_DEVICE void loss_of_elements(const PointwiseLossParams& p) {
   LossSums<T> sums{};
-  for (const i64 i : grid_steps(p.count)) {
+  for (const i64 i : spread_steps(p.count)) {
     const T x = load<T>(p.input, i);
     const T y = load<T>(p.target, i);
     T loss = (x - y) * (x - y);

@@ -26,7 +26,7 @@ struct LargestParams {
 
 OC_DEVICE void find_largest(const LargestParams& p) {
   i64 largest = 0;
-  for (const i64 i : grid_steps(p.count)) largest = Larger()(largest, load<i64>(p.input, i));
+  for (const i64 i : spread_steps(p.count)) largest = Larger()(largest, load<i64>(p.input, i));
   const Row block{0, kBlock, thread_id(), kBlock, true};
   largest = block.reduce(largest, Larger());
   if (block.leads()) atomic_combine(&element<i64>(p.largest, 0), largest, Larger());

@@ -39,7 +39,7 @@ OC_DEVICE void count_values(const BincountParams& p) {
   const Steps own_bins{thread_id(), Smaller()(p.bins, i64{kSharedBins}), block_size()};
   for (const i64 bin : own_bins) local[bin] = 0;
   barrier();
-  for (const i64 i : grid_steps(p.count)) {
+  for (const i64 i : spread_steps(p.count)) {
     const i64 bin = load<i64>(p.input, i);
     if (bin < 0 || bin >= p.bins) continue;  // only where the device got the number of bins wrong
     if (bin < kSharedBins) {
