@@ -7,6 +7,7 @@ the PyTorch call of each case, and compares the results with those that the file
 import functools
 import importlib
 import json
+import os
 import runpy
 import statistics
 import sys
@@ -96,7 +97,8 @@ def agrees(case: dict[str, Any], source: str) -> bool:
 def run_cases(calls: str, *files: str) -> None:
     cases = (case for file in files for case in json.loads(Path(file).read_bytes())["cases"])
     verdicts = [agrees(case, source) for case, source in zip(cases, json.loads(Path(calls).read_bytes()))]
-    print(f"{sum(verdicts)} of {len(verdicts)} agree")
+    print(f"{sum(verdicts)} of {len(verdicts)} agree", flush=True)
+    os._exit(0)  # as opcheck does, without unloading PyTorch
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The program that scripts/bench watches: 150 training steps of a small transformer under bfloat16 autocast.
 
-With `tiny` its tensors are so small that the hook itself is the cost, as on a GPU. With `naive` it runs under a dispatch
-mode that only passes each call on.
+Its first argument is one of SIZES. With `tiny` the hook itself is the cost, as on a GPU. With `naive` after that, it runs
+under a dispatch mode that only passes each call on.
 """
 
 import contextlib
@@ -10,6 +10,8 @@ import sys
 from typing import Any
 
 torch: Any = importlib.import_module("torch")
+
+SIZES = {"small": (64, 32, 8, 150), "tenfold": (64, 32, 80, 150), "tiny": (8, 2, 1, 3000)}
 
 
 class Naive(importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode):  # type: ignore[misc]
@@ -34,4 +36,4 @@ def train(width: int, length: int, batch: int, steps: int) -> None:
 
 if __name__ == "__main__":
     with Naive() if "naive" in sys.argv else contextlib.nullcontext():
-        train(*((8, 2, 1, 3000) if "tiny" in sys.argv else (64, 32, 8, 150)))
+        train(*SIZES[sys.argv[1]])

@@ -92,6 +92,20 @@ std::string replace_url_secrets(std::string text) {
   return text;
 }
 
+/// `name:password@host`, as a proxy or a cache is named with no scheme.
+std::string replace_bare_logins(std::string text) {
+  constexpr std::string_view kMark = "<login>@<host>";
+  constexpr const char* kEnds = " \t\n\"'=,;/";
+  for (size_t at = text.find('@'); at != std::string::npos; at = text.find('@', at + 1)) {
+    const size_t start = text.find_last_of(kEnds, at) + 1;
+    const std::string login = text.substr(start, at - start);
+    if (!contains(login, ":") || contains(login, "::")) continue;  // the latter is an operator, before its algorithm
+    text.replace(start, text.find_first_of(kEnds, at) - start, kMark);
+    at = start + kMark.size() - 1;
+  }
+  return text;
+}
+
 /// In a pattern, x is a hexadecimal digit.
 std::string replace_pattern(std::string text, std::string_view pattern, std::string_view mark) {
   for (size_t at = 0; at + pattern.size() <= text.size(); ++at) {
@@ -155,7 +169,7 @@ Redactor Redactor::of_this_machine() {
 }
 
 std::string Redactor::apply(std::string text) const {
-  text = replace_url_secrets(std::move(text));
+  text = replace_bare_logins(replace_url_secrets(std::move(text)));
   for (const std::string& home : homes_) {
     text = replace_where(std::move(text), home, "~",
                          [&](const std::string& all, size_t at) { return !is_alphanumeric(all[at + home.size()]); });

@@ -73,6 +73,17 @@ def test_a_damaged_entry_is_compiled_again(opcheck, compile_with, damage):
     assert cached(opcheck(*compile_with, "--arch", "sm_90", code=0))
 
 
+def test_a_cache_over_its_size_loses_the_entries_used_longest_ago(opcheck, compile_with):
+    opcheck(*compile_with, "--arch", "sm_90", code=0)
+    entry = next((opcheck.folder / "cache").iterdir())
+    filler = entry.with_name("0" * len(entry.name))
+    filler.touch()
+    os.truncate(filler, 512 << 20)
+    opcheck(*compile_with, "--arch", "sm_80", code=0)
+    assert not entry.exists() and filler.exists()
+    assert cached(opcheck(*compile_with, "--arch", "sm_80", code=0))
+
+
 def test_concurrent_runs_share_one_cache(opcheck, compile_with):
     runs = [opcheck.start(*compile_with, "--arch", "sm_90", stdout=subprocess.DEVNULL) for _ in range(8)]
     assert [run.wait() for run in runs] == [0] * 8

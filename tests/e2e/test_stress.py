@@ -109,6 +109,16 @@ def test_a_worker_that_floods_its_output_with_bytes_still_gives_a_small_report(o
     assert "\x1b" not in broken.out and len(broken.out) < 20_000
 
 
+def test_the_emulators_entries_do_not_depend_on_the_number_of_its_processes(opcheck):
+    def entries(jobs):
+        cases = opcheck("softmax", "sum", "--device", "emu", "--jobs", jobs, code=0).report["cases"]
+        return [(entry["id"], entry["route"], entry.get("output_hash")) for entry in cases]
+
+    alone = entries(1)
+    assert len(alone) > 512
+    assert entries(8) == alone
+
+
 def test_workers_killed_at_random_lose_no_case_and_blame_no_gpu(opcheck):
     words = ["softmax", "sum", "neg", "--device", "emu", "--investigate", 0]
     expected = [(entry["id"], entry["route"]) for entry in opcheck(*words, code=0).report["cases"]]

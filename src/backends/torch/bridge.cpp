@@ -1,8 +1,10 @@
 #include "backends/torch/bridge.hpp"
 
 #include <fcntl.h>
-
 #include <unistd.h>
+
+#include <utility>
+
 #include "support/embedded.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
@@ -60,7 +62,18 @@ Bridge::Bridge(const std::function<void()>& start) : child_(start, {.own_group =
 void Bridge::died() { throw BridgeDied(child_.stop(2)); }
 
 void Bridge::send_bytes(const void* data, size_t size) {
-  if (!write_all(child_.channel(), {static_cast<const char*>(data), size})) died();
+  constexpr size_t kSmall = 16384;
+  const std::string_view bytes(static_cast<const char*>(data), size);
+  if (unsent_.size() + size <= kSmall) {
+    unsent_ += bytes;
+    return;
+  }
+  flush();
+  if (!write_all(child_.channel(), bytes)) died();
+}
+
+void Bridge::flush() {
+  if (!write_all(child_.channel(), std::exchange(unsent_, {}))) died();
 }
 
 void Bridge::send(const Json& message) {
@@ -81,6 +94,7 @@ void Bridge::send_values(const Tensor& tensor) {
 }
 
 void Bridge::receive(std::byte* target, int64_t size) {
+  flush();
   if (!read_exactly(child_.channel(), target, size)) died();
 }
 

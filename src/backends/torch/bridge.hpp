@@ -31,7 +31,7 @@ class Bridge {
 
   int process() const { return child_.id(); }
 
-  // All throw BridgeDied.
+  // All throw BridgeDied. What is small goes out with the next `receive`, so that Python wakes once for a request.
   void send(const Json& message);
   /// The tensor's whole storage, with `gap` between its elements.
   void send_storage(const Tensor& tensor, std::byte gap);
@@ -44,9 +44,11 @@ class Bridge {
 
  private:
   void send_bytes(const void* data, size_t size);
+  void flush();
   [[noreturn]] void died();
 
   Child child_;
+  std::string unsent_;
 };
 
 /// The files of opcheck_torch/, each with its path from that folder's parent.

@@ -8,4 +8,5 @@ os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 from torch.utils.collect_env import get_pretty_env_info
 
-print(get_pretty_env_info())
+print(get_pretty_env_info(), flush=True)
+os._exit(0)  # unloading PyTorch takes a third as long as loading it

@@ -18,6 +18,8 @@ TEST_CASE("names go from odd paths and from URLs, and stay in operators") {
   CHECK(redactor.apply("/mnt/c/Users/John Smith/lib") == "/mnt/c/Users/<user>/lib");
   CHECK_FALSE(contains(redactor.apply("/scratch/lab_jsmith2/env"), "jsmith"));
   CHECK_FALSE(contains(redactor.apply("https://name:password@host/simple"), "password"));
+  CHECK(redactor.apply("bob:p@ss@cache.lab:6379/0,a:b@c") == "<login>@<host>/0,<login>@<host>");
+  CHECK(redactor.apply("aten::mm@rocBLAS 7 and a@b") == "aten::mm@rocBLAS 7 and a@b");
   CHECK(redactor.apply("max_pool2d is wrong") == "max_pool2d is wrong");
 }
 

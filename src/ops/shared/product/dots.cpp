@@ -291,7 +291,6 @@ double multiply_adds(const k::ProductSize& size) { return times(size.batch, size
 void require_feasible(const k::ProductSize& size) {
   if (multiply_adds(size) == 0) return;
   require_in_catalogue(size.k <= (1 << 26), "each element sums {} products; the limit is 2^26", size.k);
-  require_in_catalogue(multiply_adds(size) <= 0x1p44, "the call takes over 2^44 multiplications");
 }
 
 }  // namespace opcheck

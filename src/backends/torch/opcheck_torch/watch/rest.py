@@ -1,8 +1,8 @@
 """Gets the hook out of the program's way once that only repeats itself, and brings it back now and then.
 
-The mode stays on PyTorch's stack throughout. Only the dispatch key that leads to it is turned off, which is safe
-whatever guard later restores the keys. Keys belong to a thread, so a timer has the main thread turn them, between two
-of its instructions.
+The mode stays on PyTorch's stack throughout. Only the dispatch keys that lead to it are turned off (`turn_modes`),
+which is safe whatever guard later restores them. Keys belong to a thread, so a timer has the main thread turn them,
+between two of its instructions.
 """
 
 from __future__ import annotations
