@@ -68,6 +68,12 @@ def decomposition_of(operator: Operator) -> Callable[..., Any] | None:
     return decomposition_table.get(operator)  # type: ignore[no-any-return]
 
 
+def prepare_decompositions() -> None:
+    """They import this, and sympy with it, when they first run."""
+    with contextlib.suppress(ImportError):  # older versions
+        importlib.import_module("torch.fx.experimental.symbolic_shapes")
+
+
 def keep_dynamo_unloaded() -> None:
     """For a process that compiles nothing. Decompositions import Dynamo only to turn it off, which takes seconds."""
     with contextlib.suppress(AttributeError):  # older versions

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import select
 from typing import Callable
 
 import torch
@@ -37,8 +38,12 @@ def receive_call(
 def serve(channel: Channel, load_customisations: Callable[[], None]) -> None:
     torch.set_default_dtype(torch.float64)  # for quotients of integers, and tensors that a call makes
     private.keep_dynamo_unloaded()
-    estimator = None
+    estimator, prepared = None, False
     while True:
+        # Better in a pause than once the checked program needs every core.
+        if not prepared and not select.select([channel.socket], [], [], 0.1)[0]:
+            private.prepare_decompositions()
+            prepared = True
         request = channel.receive()
         try:
             if "call" in request:
