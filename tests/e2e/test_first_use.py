@@ -79,7 +79,7 @@ def test_shapes_and_arguments_make_the_call(opcheck):
         ("softmax --arg dim=0", "'input' is missing"),
         ("matmul --shape 2x3 --shape 4x5", "is refused"),
         ("matmul --shape 20000x20000 --shape 20000x20000", "the limit is 2^39"),
-        ("matmul --shape 40000x40000 --shape 40000x40000", "the limit is 2^39"),
+        ("matmul --shape 1048576x1048576 --shape 1048576x1048576", "the limit is 2^39"),
     ],
 )
 def test_a_call_that_cannot_be_made_is_refused_with_its_cause(opcheck, words, cause):

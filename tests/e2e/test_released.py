@@ -27,7 +27,7 @@ def names_of(program, root=ROOT):
         return subprocess.run([program, *words], capture_output=True, text=True, check=True).stdout
 
     commands = re.findall(r"^  ([a-z]+)  +[A-Z]", output("--help").split("Commands (")[1], re.MULTILINE)
-    listed = re.findall(r"^    (\S+)  \[", output("list", "*", "--large"), re.MULTILINE)
+    listed = re.findall(r"^    (\S+)  \[", output("list", "*", "--large", "--device", "torch:cpu"), re.MULTILINE)
     return {
         "cases": sorted(listed),
         "flags": sorted(

@@ -81,9 +81,4 @@ TEST_CASE("addmm must ignore its addend at beta zero, and may ignore its matrice
   CHECK(verdict_on("addmm", no_product, {single(0)}).status == Status::Fail);
 }
 
-TEST_CASE("a product that would never finish is refused") {
-  const Tensor square(DType::Float32, {1 << 20, 1 << 20}, Fill::constant(1));
-  CHECK_FALSE(op_named("matmul").accepts({{"input", square}, {"other", square}}));
-}
-
 }  // namespace opcheck::test

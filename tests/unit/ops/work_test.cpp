@@ -16,6 +16,8 @@ TEST_CASE("the work of a case follows its multiply-adds, windows and outputs") {
   CHECK(case_of("conv2d", {{"input", drawn({1, 1, 2000, 2000})}, {"weight", drawn({1, 1, 1000, 1000})}}).work() ==
         1001.0 * 1001 * 1000 * 1000);
   CHECK(case_of("matmul", {{"input", drawn({3, 100, 200})}, {"other", drawn({200, 50})}}).work() == 3e6);
+  CHECK(case_of("matmul", {{"input", drawn({1 << 20, 1 << 20})}, {"other", drawn({1 << 20, 1 << 20})}}).work() ==
+        0x1p60);
   CHECK(case_of("max_pool2d", {{"input", drawn({1, 199, 199})}, {"kernel_size", 100}, {"stride", 1}}).work() == 1e8);
   const Tensor tokens = drawn({2, 1000, 8});
   CHECK(case_of("scaled_dot_product_attention", {{"query", tokens}, {"key", tokens}, {"value", tokens}}).work() ==
