@@ -34,7 +34,7 @@ std::vector<std::string> report_files(const std::vector<std::string>& paths, std
   std::vector<std::string> files;
   for (const std::string& path : paths) {
     if (!path_exists(path)) throw UsageError(fmt::format("{}: no such file or folder", printable(path)));
-    std::vector<std::string> found = is_directory(path) ? find_paths(path, "*.json") : std::vector{path};
+    std::vector<std::string> found = is_directory(path) ? find_paths(path, "*.[jJ][sS][oO][nN]") : std::vector{path};
     if (is_directory(path))
       std::erase_if(found, [](const std::string& file) { return file.ends_with(kPreviousReportSuffix); });
     if (found.empty()) found = {path};  // and so counts as a report that cannot be read
@@ -88,6 +88,10 @@ void print_hostlist(const Fleet& fleet) {
   for (const std::string& node : fleet.bad())
     is_host_name(node) ? hosts.push_back(node)
                        : logging::warn(fmt::format("{} is bad too, but is no host name", quote(node)));
+  for (const auto& [name, node] : fleet.nodes) {
+    if (node.state != NodeState::Good && !node.is_bad)
+      logging::warn(fmt::format("{} is left out: {}", quote(name), shorten(join(node.objections, "; "), 300)));
+  }
   if (!hosts.empty()) print(compress_hostlist(hosts) + "\n");
 }
 

@@ -99,6 +99,12 @@ def test_accepting_everything_does_not_excuse_a_node_that_checked_nothing(opchec
     opcheck("fleet", "after", "--baseline", "before", code=1)
 
 
+def test_a_report_counts_whatever_the_case_of_its_extension(opcheck, good):
+    folder(opcheck, "r", n1=good)
+    opcheck(*EMU, "--inject", "overrun", "--investigate", 0, "--json", "r/n2.JSON", code=1)
+    assert opcheck("fleet", "r", "--hostlist", code=1).out == "n2\n"
+
+
 def test_metrics_name_each_node_once_and_keep_a_label_as_text(opcheck, good):
     odd = copy.deepcopy(good)
     odd["run"].update(label='a"} 1\nb\\', started="2020-01-01T01:00:00+01:00")

@@ -129,6 +129,7 @@ def test_fleet_names_the_bad_nodes_and_what_sets_the_odd_ones_apart(opcheck):
     assert opcheck("fleet", "reports", "--expect-nodes", "gpu[01-07]", "--hostlist", code=1).out == "gpu[04-05,07]\n"
     opcheck("fleet", "reports/gpu01-42.json", "reports/gpu02-42.json", "--expect-nodes", "gpu[01-02]", code=0)
     opcheck("fleet", damaged, code=3)
+    assert "its report is damaged" in opcheck("fleet", damaged, "--hostlist", code=3).err
     opcheck("fleet", "reports", "--expect-nodes", "gpu[9-1]", code=2)
 
 

@@ -26,7 +26,7 @@ std::string expected_node_in(const std::string& name, const std::set<std::string
 /// From the shortest to the one that no other file can have.
 std::array<std::string, 4> possible_names(const std::string& path) {
   const std::string name = file_name(path);
-  const std::string stem = name.ends_with(".json") ? name.substr(0, name.size() - 5) : name;
+  const std::string stem = lower(name).ends_with(".json") ? name.substr(0, name.size() - 5) : name;
   const std::string folder = file_name(real_path(parent_of(path)));
   return {stem, folder, fmt::format("{}/{}", folder, stem), path};
 }
