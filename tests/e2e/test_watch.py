@@ -154,6 +154,12 @@ def test_what_cannot_be_judged_is_listed_and_does_not_stop_the_program(opcheck):
     assert any("sparse" in gap["reason"] for gap in run.report["watch"]["not_covered"])
 
 
+def test_a_program_that_traces_or_shards_runs_unchanged_and_its_real_calls_are_checked(opcheck):
+    run = watch(opcheck, python(), PROGRAMS / "tracing.py", code=0)
+    assert run.out == plain_output(python(), PROGRAMS / "tracing.py")
+    assert {"aten::addmm", "aten::addcdiv_"} <= {entry["op"] for entry in run.report["cases"]}
+
+
 def test_a_wrong_custom_operator_is_named(opcheck):
     text = (
         "@torch.library.custom_op('demo::twice', mutates_args=())\n"

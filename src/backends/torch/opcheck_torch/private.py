@@ -156,6 +156,11 @@ def handles_calls(subclass: Any) -> bool:
     return subclass.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
+# In the hook, whose mode is the lowest of the program's, this counts those with which PyTorch traces: fake tensors,
+# make_fx and functionalisation.
+modes_beneath = getattr(torch._C, "_len_torch_dispatch_stack", int)
+
+
 def count_write(tensors: list[torch.Tensor]) -> None:
     """Beneath a mode, the foreach operators no longer tell autograd that a tensor has changed."""
     for tensor in tensors:
@@ -191,6 +196,8 @@ class Idle(WatchingMode):
     had one, the keys are on. So this one lies on top while they are off, and keeps such calls to itself."""
 
     def __torch_dispatch__(self, operator: Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
+        if modes_beneath() > 1:  # besides the hook
+            return operator(*args, **(keywords or {}))
         if any(map(handles_calls, types)):
             return NotImplemented
         with torch._C._DisableTorchDispatch():

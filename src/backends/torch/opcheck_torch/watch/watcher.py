@@ -99,6 +99,8 @@ class Watcher(private.WatchingMode):
 
     def __torch_dispatch__(self, operator: private.Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
         keywords = keywords or {}
+        if private.modes_beneath():
+            return operator(*args, **keywords)  # it is being traced, and so would opcheck's own calls be
         if types and any(map(private.handles_calls, types)):
             return NotImplemented  # a subclass goes first, and the calls that it makes come back here
         known = self.kinds.operators.get(operator) or self.kinds.add_operator(operator)
