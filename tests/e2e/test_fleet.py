@@ -62,6 +62,14 @@ def test_a_node_that_covers_less_than_its_peers_is_bad(opcheck, good, nodes, bad
     assert opcheck("fleet", folder(opcheck, "r", **reports), "--hostlist", code=1 if bad else 0).out.strip() == bad
 
 
+def test_peers_with_accepted_failures_set_the_coverage_too(opcheck, good):
+    known = opcheck.write([{"id": "*", "reason": "all"}], "known.json")
+    accepted = opcheck(*EMU, "--inject", "drop-hostcall", "--known", known, code=0).report
+    assert "own --known" in opcheck("fleet", folder(opcheck, "same", n1=accepted, n2=accepted, n3=good), code=0).out
+    short = folder(opcheck, "short", n1=accepted, n2=accepted, n3=changed(good, passes=3))
+    assert opcheck("fleet", short, "--hostlist", code=1).out == "n3\n"
+
+
 def test_each_node_is_held_against_its_own_earlier_report(opcheck, good):
     failing = opcheck(*EMU, "--inject", "drop-hostcall", code=1).report
     old = {"age": timedelta(days=1), "kernel": "5.15"}

@@ -1,5 +1,6 @@
 #include "report/compare/fleet.hpp"
 
+#include "probes/probe.hpp"
 #include "report/compare/comparison.hpp"
 #include "report/report.hpp"
 #include "support/json.hpp"
@@ -39,6 +40,8 @@ void judge_by_entries(FleetNode& node, const NodeReport* baseline, const std::ve
 void judge_result(FleetNode& node, const NodeReport* baseline, const FleetQuery& query) {
   node.state = node.report->state;
   node.result = node.report->result;
+  if (node.state == NodeState::Good && node.report->verdict != "pass")
+    node.result += "; accepted by that run's own --known or --baseline";
   if (baseline == nullptr && !query.baseline.empty()) node.changes = {"it has no earlier report"};
   if (baseline != nullptr && !baseline->damage.empty())
     return object_to(node, NodeState::Incomplete, "its baseline is damaged: " + baseline->damage);
@@ -63,16 +66,18 @@ void judge_age(FleetNode& node, const FleetQuery& query) {
   }
 }
 
-/// What the best quarter of the peers reach, so that neither one long run nor many short ones set the bar. A failing
-/// run adds probes of its own accord, so passing ones set it where there are any.
+/// What the best quarter of the peers reach, so that neither one long run nor many short ones set the bar. A run with
+/// accepted failures has added probes of its own accord, which are not asked of a passing one.
 int64_t bar_among(const std::vector<FleetNode*>& peers, int64_t (*coverage)(const NodeReport&)) {
-  std::vector<int64_t> passing;
-  std::vector<int64_t> accepted;
+  const auto passes = [](const FleetNode* peer) { return peer->report->verdict == "pass"; };
+  const int64_t probes = std::ranges::any_of(peers, passes) ? std::ssize(all_probes()) : 0;
+  std::vector<int64_t> counts;
   for (const FleetNode* peer : peers) {
-    if (peer->report->verdict == "pass" || peer->state == NodeState::Good)
-      (peer->report->verdict == "pass" ? passing : accepted).push_back(coverage(*peer->report));
+    if (!passes(peer) && peer->state != NodeState::Good) continue;
+    NodeReport own = *peer->report;
+    if (!passes(peer)) own.counts[0] -= probes * std::max<int64_t>(own.devices, 1);
+    counts.push_back(coverage(own));
   }
-  std::vector<int64_t>& counts = passing.empty() ? accepted : passing;
   std::sort(counts.rbegin(), counts.rend());
   return counts.empty() ? 0 : counts[(counts.size() - 1) / 4];
 }
