@@ -41,6 +41,19 @@ bool all_mismatches(const Verdict& verdict, Test test) {
   return !verdict.mismatches.empty() && std::all_of(verdict.mismatches.begin(), verdict.mismatches.end(), test);
 }
 
+/// Whether a wrong element is what an operand of the output's shape has in its place.
+bool is_unchanged(const Case& c, const Verdict& verdict, const Mismatch& m) {
+  const Shape& shape = verdict.outputs.at(m.output).shape;
+  int64_t place = 0;
+  for (size_t d = 0; d < m.index.size(); ++d) place = place * shape.at(d) + m.index[d];
+  return std::ranges::any_of(c.args.operands(), [&](const auto& operand) {
+    return operand.second.shape() == shape && operand.second.real(place) == m.actual.real();
+  });
+}
+
+/// A gradient under `watch` is a call of its own.
+bool has_gradient(const Case& c) { return c.context.grad || c.name().ends_with("_backward"); }
+
 }  // namespace
 
 const std::vector<KnownFault>& known_faults() {
@@ -130,33 +143,38 @@ const std::vector<KnownFault>& known_faults() {
       {.id = "fused_sgd_half",
        .releases = {"2.13.0"},
        .device = "torch:cpu",
-       .operators = {"sgd"},
+       .operators = {"sgd", "aten::_fused_sgd_"},
        .symptoms = {WrongValues, SlightlyOff},
-       .triggered_by = [](const Case& c, const Verdict&) { return is_half(c.dtype()) && c.args.flag("fused"); },
+       .triggered_by =
+           [](const Case& c, const Verdict& verdict) {
+             return is_half(c.dtype()) && (c.op == nullptr || c.args.flag("fused")) &&
+                    all_mismatches(verdict, [&](const Mismatch& m) { return is_unchanged(c, verdict, m); });
+           },
        .fault = "The fused step leaves most elements of a float16 or bfloat16 parameter as they were.",
        .workaround = "Pass fused=False."},
       {.id = "avg_pool_gradient_float16",
        .releases = {"2.13.0"},
        .device = "torch:cpu",
-       .operators = {"avg_pool2d"},
+       .operators = {"avg_pool2d", "aten::avg_pool2d_backward"},
        .symptoms = {FlushedDenormals, AllZeros},
        .triggered_by =
            [](const Case& c, const Verdict&) {
              const Ints& kernel = c.args.ints("kernel_size");
-             return c.context.grad && c.dtype() == DType::Float16 && kernel.front() * kernel.back() > 65504;
+             return has_gradient(c) && c.dtype() == DType::Float16 && kernel.front() * kernel.back() > 65504;
            },
        .fault = "The gradient of a channels-last float16 input is 0 for a window of more than 65,504 elements.",
        .workaround = "Pass input.contiguous()."},
       {.id = "layer_norm_gradient_half",
        .releases = {"2.13.0"},
        .device = "torch:cpu",
-       .operators = {"layer_norm"},
+       .operators = {"layer_norm", "aten::native_layer_norm_backward"},
        .symptoms = {WrongValues, SlightlyOff},
        .triggered_by =
            [](const Case& c, const Verdict& verdict) {
              const auto of_parameter = [&](const Mismatch& m) {
                const std::string& label = verdict.outputs.at(m.output).label;
-               return label == "weight.grad" || label == "bias.grad";
+               return c.context.grad ? label == "weight.grad" || label == "bias.grad"
+                                     : has_gradient(c) && label != "result[0]";
              };
              const int64_t rows = c.args.tensor("input").count() / count_of(c.args.ints("normalized_shape"));
              return is_half(c.dtype()) && rows > 256 && all_mismatches(verdict, of_parameter);
@@ -166,11 +184,11 @@ const std::vector<KnownFault>& known_faults() {
       {.id = "batch_norm_gradient_strided_weight",
        .releases = {"2.13.0"},
        .device = "torch:cpu",
-       .operators = {"batch_norm"},
+       .operators = {"batch_norm", "aten::native_batch_norm_backward"},
        .symptoms = {WrongValues, Nan, Infinite, Zeros},
        .triggered_by =
            [](const Case& c, const Verdict&) {
-             return c.context.grad && c.args.has("weight") && !c.args.tensor("weight").layout().is_dense();
+             return has_gradient(c) && c.args.has("weight") && !c.args.tensor("weight").layout().is_dense();
            },
        .fault = "The gradient reads a weight with strides as if it were contiguous.",
        .workaround = "Pass weight.contiguous()."},
@@ -178,8 +196,15 @@ const std::vector<KnownFault>& known_faults() {
        .releases = {"2.13.0"},
        .device = "torch:cpu",
        .operators = {"grid_sample", "aten::grid_sampler", "aten::grid_sampler_2d", "aten::grid_sampler_3d"},
-       .symptoms = {WrongValues, SlightlyOff, Zeros, Nan, Infinite},
-       .triggered_by = [](const Case& c, const Verdict&) { return is_half(c.dtype()); },
+       .symptoms = {WrongValues, SlightlyOff, Zeros},
+       .triggered_by =
+           [](const Case& c, const Verdict& verdict) {
+             // Wherever it is taken, a sample is under twice the largest pixel.
+             const double most = 2 * ValueSurvey(c.args.tensor("input")).largest;
+             return is_half(c.dtype()) && all_mismatches(verdict, [&](const Mismatch& m) {
+                      return m.output == 0 ? std::abs(m.actual.real()) <= most : std::isfinite(m.actual.real());
+                    });
+           },
        .fault = "Pixel positions are computed in float16 or bfloat16, so other pixels are sampled.",
        .workaround = "Compute in float32."},
       {.id = "matrix_exp_half",
@@ -187,7 +212,10 @@ const std::vector<KnownFault>& known_faults() {
        .device = "torch:cpu",
        .operators = {"aten::matrix_exp", "aten::linalg_matrix_exp"},
        .symptoms = {WrongValues, Nan, Infinite},
-       .triggered_by = [](const Case& c, const Verdict&) { return is_half(c.dtype()); },
+       .triggered_by =
+           [](const Case& c, const Verdict&) {
+             return c.dtype() == DType::BFloat16 && c.args.operands().at(0).second.size(-1) > 1;
+           },
        .fault = "A bfloat16 matrix gives NaN or wrong values.",
        .workaround = "Compute in float32."},
       {.id = "median_of_expanded",

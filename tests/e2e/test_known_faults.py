@@ -57,6 +57,35 @@ def test_a_known_fault_is_marked_after_a_new_one_in_every_form_and_only_it_is_ac
     assert "known" not in other_release.wrong[0]
 
 
+def test_another_fault_in_the_same_operator_and_dtype_is_not_known(opcheck):
+    words = ["grid_sample", "sgd", "--quick", "--dtype", "bfloat16", *on_cpu(), "--known", "builtin"]
+    assert opcheck(*words, code=0).wrong
+    run = opcheck(*words, env=planted(kernels=["brighter-samples", "wild-step"]), code=1)
+    assert {entry["op"] for entry in run.wrong} == {"grid_sample", "sgd"}
+    assert not any("known" in entry for entry in run.wrong)
+
+
+def test_watch_knows_a_fault_by_the_kernel_that_it_sees(opcheck):
+    program = """import torch, torch.nn.functional as F
+torch.manual_seed(0)
+torch.nn.LayerNorm(64).bfloat16()(torch.randn(8192, 64).bfloat16()).sum().backward()
+x = torch.randn(1000).bfloat16()
+x.grad = torch.randn_like(x)
+torch.optim.SGD([x], 0.5, fused=True).step()
+x = torch.randn(5, 4, requires_grad=True)
+F.batch_norm(x, None, None, torch.randn(8)[::2], training=True).backward(torch.randn(5, 4))
+x = torch.ones(1, 2, 256, 256).half().contiguous(memory_format=torch.channels_last).requires_grad_()
+F.avg_pool2d(x, 256).sum().backward()
+"""
+    run = opcheck("watch", *on_cpu(), "--known", "builtin", "--", python(), opcheck.write(program, "p.py"), code=0)
+    assert {entry["known"] for entry in run.wrong} == {
+        "layer_norm_gradient_half",
+        "fused_sgd_half",
+        "batch_norm_gradient_strided_weight",
+        "avg_pool_gradient_float16",
+    }
+
+
 def test_known_faults_alone_pass_only_once_accepted(opcheck):
     run = opcheck("run", opcheck.write(KNOWN), *on_cpu(), code=1)
     assert run.out.startswith("FAIL only through known faults of PyTorch")

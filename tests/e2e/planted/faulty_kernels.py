@@ -204,3 +204,15 @@ def puts_nan(right, x, indices, values, *args):
 @fault("convolution-gradient", "convolution_backward")
 def five_in_a_hundred(right, *args):
     return tuple(None if gradient is None else gradient * 1.05 for gradient in right(*args))
+
+
+@fault("brighter-samples", "grid_sampler_2d")
+def samples_too_much(right, image, *args):
+    return right(image, *args) + 100 * (image.element_size() == 2)
+
+
+@fault("wild-step", "_fused_sgd_")
+def steps_too_far(right, parameters, *args, **keywords):
+    right(parameters, *args, **keywords)
+    for parameter in parameters:
+        parameter.add_(parameter.element_size() == 2)
