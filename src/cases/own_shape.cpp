@@ -86,7 +86,16 @@ struct Given {
       }
       add_shape(*next, shape);
     }
+    // Only PyTorch knows which tensors fit together in its own operators, so none is chosen for them.
+    for (const Param& param : op.params) {
+      if (op.needs_pytorch() && param.is_tensor() && !param.fallback && !shapes.contains(&param) &&
+          !values.contains(param.name))
+        throw UsageError(fmt::format("{} also needs --shape {}=SIZES", op.signature(), param.name));
+    }
   }
+
+  /// Of those above 1.
+  int64_t least_size() const { return *std::next(bounds.rbegin(), bounds.size() > 1 ? 1 : 0); }
 
   void require_unset(const Param& param) const {
     if (values.contains(param.name) || (shapes.contains(&param) && param.kind != Kind::DataList))
@@ -118,7 +127,8 @@ Json attempted_call(const Operator& op, const Given& given, DType dtype, uint64_
   const Draw draw{
       .dtype = dtype, .shape = given.shapes.empty() ? Shape{} : given.shapes.begin()->second[0], .variety = attempt};
   const Args drawn = given.shapes.empty() ? Args() : op.recipe.make(draw).value_or(Args());
-  const int64_t bound = *std::next(given.bounds.begin(), attempt % given.bounds.size());
+  const int64_t bound =
+      op.needs_pytorch() ? given.least_size() : *std::next(given.bounds.begin(), attempt % given.bounds.size());
   const bool has_data = std::any_of(op.params.begin(), op.params.end(), std::mem_fn(&Param::is_tensor));
   Case c{{&op}};
   for (const Param& param : op.params) {

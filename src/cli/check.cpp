@@ -43,6 +43,15 @@ ChosenCases chosen_cases(const CheckFlags& flags, const Selection& selection, co
   return {flags.own.empty() ? selection.builtin(operators) : own_shape_cases(operators, selection, flags.own), {}};
 }
 
+/// Of an operator that only PyTorch has, only the run shows whether it takes the arguments.
+void require_valid_call(const std::vector<Entry>& entries) {
+  const auto is_refused = [](const Entry& entry) { return entry.verdict.symptom == Symptom::FileDisagrees; };
+  const auto refused = std::ranges::find_if(entries, is_refused);
+  const auto shows_fault = [&](const Entry& entry) { return is_wrong(entry.verdict.status) && !is_refused(entry); };
+  if (refused != entries.end() && std::ranges::none_of(entries, shows_fault))
+    throw UsageError(fmt::format("{}: {}", refused->id, refused->verdict.pattern));
+}
+
 Action define_check(Parser& parser, bool named) {
   auto flags = std::make_shared<CheckFlags>();
   if (named) parser.arguments("OP", flags->operators, 1, Parser::kMany, "Operators to check: names or globs");
@@ -78,7 +87,9 @@ Action define_check(Parser& parser, bool named) {
     if (flags->operators.empty() && selection.globs.empty()) session.compile_ahead();
     flags->routes.start(session);
     session.run_cases(flags->routes.for_builtin(cases, selection.tier, session));
-    return flags->output.deliver(session.finish());
+    const Report report = session.finish();
+    if (!flags->own.empty()) require_valid_call(report.evidence.entries);
+    return flags->output.deliver(report);
   };
 }
 

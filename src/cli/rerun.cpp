@@ -83,7 +83,7 @@ std::string command_to_rerun(const std::vector<std::string>& typed, const std::s
     for (const std::string& word : arguments) text += " " + shell_word(word.starts_with('-') ? "./" + word : word);
     return fmt::format("{} {}{}{}", text, case_option(id), device, run.options_for(command));
   };
-  if (text_at(entry, "/op") == "probe") {
+  if (text_at(entry, "/op") == "probe" || run.name == "soak") {
     const std::string command = run.name == "soak" ? "soak" : "doctor";
     const bool needs_peer = id.starts_with("probe/peer-") || id.starts_with("probe/interleaved-");
     const std::string vendor = split(text_at(entry, "/device"), ':').at(0);

@@ -27,8 +27,10 @@ void require_room_to_judge(const Operator& op, const OutputSpecs& specs, double 
 }
 
 Verdict file_disagrees(const std::string& how) {
-  return Verdict::of(Status::Fail, Symptom::FileDisagrees,
-                     "the case file disagrees with the CPU reference, not the device: " + how);
+  Verdict verdict = Verdict::of(Status::Fail, Symptom::FileDisagrees,
+                                "the case file disagrees with the CPU reference, not the device: " + how);
+  verdict.pattern = how;
+  return verdict;
 }
 
 /// Where the catalogue does not know whether a call is valid, PyTorch's CPU decides.

@@ -7,7 +7,7 @@ import shlex
 import shutil
 
 import pytest
-from conftest import OPCHECK
+from conftest import OPCHECK, python
 
 EMU = ["--device", "emu"]
 
@@ -36,6 +36,15 @@ def test_the_help_has_a_plain_usage_line_and_speaks_of_the_operator(opcheck):
 def test_the_example_in_an_operators_help_runs(opcheck, op):
     example = opcheck(op, "--help", report=False, code=0).out.strip().splitlines()[-1]
     opcheck(*shlex.split(example.replace("torch:cuda", "emu"))[1:], code=0)
+
+
+def test_a_call_of_an_operator_that_only_pytorch_has_is_run_or_refused_with_its_cause(opcheck):
+    def run(words, code):
+        return opcheck(*words.split(), "--dtype", "float32", "--device", "torch:cpu", "--python", python(), code=code)
+
+    assert "also needs --shape grid=SIZES" in run("grid_sample --shape 1x3x32x32", 2).err
+    assert "PyTorch refuses these arguments" in run("linalg_cholesky --shape 4x5", 2).err
+    run("embedding_bag --shape 50x8 --shape 11x6", 0)
 
 
 def called(opcheck, *words):
@@ -108,6 +117,11 @@ def test_each_failure_prints_a_command_that_fails_in_the_same_way(opcheck, words
         cases = [(entry["id"], entry["output_hash"]) for entry in again.wrong if entry["op"] != "probe"]
         assert len(cases) == (0 if command.startswith("doctor") else 1)
         assert set(cases) <= {(entry["id"], entry.get("output_hash")) for entry in run.wrong}
+
+
+def test_a_failure_of_a_soak_is_run_again_as_a_soak(opcheck):
+    run = opcheck("soak", "--duration", "1s", *EMU, "--inject", "drop-launch", "--investigate", 0, "-v", code=1)
+    assert set(re.findall(r"run it again: opcheck (\w+)", run.out)) == {"soak"}
 
 
 @pytest.mark.parametrize(("marks", "own"), [(["info"], True), ([], False), (["info", "pipx"], False)])
