@@ -34,7 +34,7 @@ Tensor computed(const Shape& shape, const std::function<void(int64_t, float*)>& 
 /// The whole of the judge's work: reading the output, its hash, the reference and the comparison.
 Work judging(const Operator& op, const Args& args, const Tensor& output) {
   return [&op, args, output] {
-    const Verdict verdict = judge(op, args, op.outputs_of(args), {Output::of(output)}, {kPoison, {}});
+    const Verdict verdict = judge(op, args, op.check(args), {Output::of(output)}, {kPoison, {}});
     if (verdict.status != Status::Pass) throw std::runtime_error(verdict.reason);
   };
 }
