@@ -60,7 +60,7 @@ class Balls {
 
   Ball<R> sum() const {
     Sum<R> total(arithmetic_);
-    for (int64_t i = 0; i < count(); ++i) total.add((*this)[i]);
+    total.add(mid_.data(), radius_.data(), count());
     return total.value();
   }
 

@@ -66,13 +66,17 @@ class Sum {
       : arithmetic_(arithmetic), in_mode_(Partials::matter_in(*arithmetic)), partials_(*arithmetic) {}
 
   void add(const Ball<R>& term) {
-    if (term.mid == 0 && term.radius == 0) return;
-    mid_ += term.mid;
-    size_ += std::abs(term.mid);
-    inherited_ += term.radius;
-    whole_ = whole_ && std::abs(term.mid) < 0x1p53 && is_whole(static_cast<double>(term.mid), term.mid);
-    ++terms_;
-    if (in_mode_) partials_.add(static_cast<double>(term.mid));
+    if (totals_.add(term.mid, term.radius) && in_mode_) partials_.add(static_cast<double>(term.mid));
+  }
+
+  /// The same for a run of terms, at twice the speed: a copy of the totals can stay in registers.
+  void add(const R* mids, const R* radii, int64_t count) {
+    Totals totals = totals_;
+    for (int64_t i = 0; i < count; ++i) totals.add(mids[i], radii[i]);
+    totals_ = totals;
+    for (int64_t i = 0; in_mode_ && i < count; ++i) {
+      if (mids[i] != 0 || radii[i] != 0) partials_.add(static_cast<double>(mids[i]));
+    }
   }
 
   /// The sum so far. Integers whose magnitudes add up to no more than the accumulator holds are exact in any order.
@@ -80,27 +84,43 @@ class Sum {
   /// the sum of the magnitudes.
   Ball<R> value() const {
     const Arithmetic& arithmetic = *arithmetic_;
+    const auto& [mid, size, inherited, terms, whole] = totals_;
     const Ball<R> zero{0, 0, arithmetic_};
-    const bool open = inherited_ == Ball<R>::kAnything;
-    const bool exact = terms_ <= 1 || (whole_ && inherited_ == 0 && size_ * arithmetic.sum_u <= 1);
-    const R steps = exact ? 0 : static_cast<R>(terms_);
-    R own = steps * 2 * arithmetic.sum_u * (size_ + inherited_);
-    if (!in_mode_) return zero.finish(mid_, inherited_ + own + steps * arithmetic.tiny, open);
-    own = std::min<R>(own, partials_.half_sum_error(arithmetic, terms_, static_cast<double>(inherited_)));
-    const R radius = inherited_ + own + steps * arithmetic.tiny;
-    return partials_.overflowed(is_half(arithmetic.compute) ? zero.rounded(mid_, radius, open)
-                                                            : zero.finish(mid_, radius, open));
+    const bool open = inherited == Ball<R>::kAnything;
+    const bool exact = terms <= 1 || (whole && inherited == 0 && size * arithmetic.sum_u <= 1);
+    const R steps = exact ? 0 : static_cast<R>(terms);
+    R own = steps * 2 * arithmetic.sum_u * (size + inherited);
+    if (!in_mode_) return zero.finish(mid, inherited + own + steps * arithmetic.tiny, open);
+    own = std::min<R>(own, partials_.half_sum_error(arithmetic, terms, static_cast<double>(inherited)));
+    const R radius = inherited + own + steps * arithmetic.tiny;
+    return partials_.overflowed(is_half(arithmetic.compute) ? zero.rounded(mid, radius, open)
+                                                            : zero.finish(mid, radius, open));
   }
 
  private:
+  struct Totals {
+    R mid = 0;
+    R size = 0;
+    R inherited = 0;
+    int64_t terms = 0;
+    bool whole = true;
+
+    /// False for an exact zero, which is no term.
+    bool add(R term, R radius) {
+      if (term == 0 && radius == 0) return false;
+      mid += term;
+      size += std::abs(term);
+      inherited += radius;
+      whole = whole && std::abs(term) < 0x1p53 && is_whole(static_cast<double>(term), term);
+      ++terms;
+      return true;
+    }
+  };
+
   static bool is_whole(double narrow, R value) { return static_cast<R>(static_cast<int64_t>(narrow)) == value; }
 
   const Arithmetic* arithmetic_;
-  R mid_ = 0;
-  R size_ = 0;
-  R inherited_ = 0;
-  int64_t terms_ = 0;
-  bool whole_ = true;
+  Totals totals_;
   bool in_mode_;
   Partials partials_;
 };
