@@ -11,7 +11,7 @@ from typing import Any
 
 torch: Any = importlib.import_module("torch")
 
-SIZES = {"small": (64, 32, 8, 150), "tenfold": (64, 32, 80, 150), "tiny": (8, 2, 1, 3000)}
+SIZES = {"small": (64, 32, 8, 150), "tenfold": (64, 32, 80, 30), "tiny": (8, 2, 1, 3000)}
 
 
 class Naive(importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode):  # type: ignore[misc]
