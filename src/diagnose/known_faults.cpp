@@ -192,6 +192,19 @@ const std::vector<KnownFault>& known_faults() {
            },
        .fault = "The gradient reads a weight with strides as if it were contiguous.",
        .workaround = "Pass weight.contiguous()."},
+      {.id = "grid_sample_half_large_image",
+       .releases = {"2.13.0"},
+       .device = "torch:cpu",
+       .operators = {"grid_sample", "aten::grid_sampler", "aten::grid_sampler_2d"},
+       .symptoms = {WrongValues, SlightlyOff, Zeros, AllZeros, Nan, Infinite, NeverWritten},
+       .triggered_by =
+           [](const Case& c, const Verdict&) {
+             const Layout& image = c.args.tensor("input").layout();
+             return is_half(c.dtype()) && image.shape.size() == 4 &&
+                    (image.shape[2] - 1) * image.strides[2] + (image.shape[3] - 1) * image.strides[3] > 32767;
+           },
+       .fault = "A float16 or bfloat16 image whose pixels lie over 32,767 elements apart is read out of bounds.",
+       .workaround = "Compute in float32."},
       {.id = "grid_sample_half",
        .releases = {"2.13.0"},
        .device = "torch:cpu",

@@ -65,6 +65,20 @@ def test_another_fault_in_the_same_operator_and_dtype_is_not_known(opcheck):
     assert not any("known" in entry for entry in run.wrong)
 
 
+def test_a_half_image_is_known_to_be_misread_only_past_32767_elements(opcheck):
+    def corner(rows):
+        """The offset keeps the stray read inside the tensor's storage."""
+        image = {"dtype": "float16", "shape": [1, 1, rows, 256], "offset": 65536}
+        image["fill"] = {"kind": "constant", "value": 1}
+        grid = {"dtype": "float16", "shape": [1, 1, 1, 2], "data": [-1, 1]}
+        args = {"input": image, "grid": grid, "mode": "nearest", "align_corners": True}
+        return opcheck.write({"op": "grid_sample", "args": args})
+
+    run = opcheck("run", corner(129), *on_cpu(), "--known", "builtin", code=0)
+    assert [entry["known"] for entry in run.wrong] == ["grid_sample_half_large_image"]
+    opcheck("run", corner(128), *on_cpu(), "--known", "builtin", env=planted(kernels=["brighter-samples"]), code=1)
+
+
 def test_watch_knows_a_fault_by_the_kernel_that_it_sees(opcheck):
     program = """import torch, torch.nn.functional as F
 torch.manual_seed(0)
