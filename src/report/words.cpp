@@ -1,6 +1,7 @@
 #include "report/words.hpp"
 
 #include "ops/engine/operator.hpp"
+#include "support/files.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 
@@ -330,6 +331,13 @@ std::string rerun_command(const Json& report, const Json& entry) {
   const Json& command = list_at(report.at("run"), "command");
   for (size_t i = 0; i < command.size(); ++i) {
     const std::string word = command[i];
+    if (word == "--" && report.contains("watch") && i + 1 < command.size()) {
+      // The program's own interpreter judged its calls, unless --python named another.
+      const std::string program = command[i + 1];
+      if (file_name(program).starts_with("python") && !contains(options, " --python"))
+        options += " --python " + path_word(program);
+      break;
+    }
     for (const std::string_view option : {"--runtime-path", "--python", "--inject", "--call"}) {
       if (word == option && i + 1 < command.size())
         options += fmt::format(" {} {}", word, path_word(command[i + 1].get<std::string>()));

@@ -96,6 +96,7 @@ layers(torch.ones(2, 4))"""
     run = opcheck("watch", *words, env=planted(kernels=["gelu"]), code=1)
     assert re.search(r"run it again: opcheck run .*aten::gelu.* --python ", run.err)
     page = page_in_browser(opcheck, run)
+    assert re.search(r"run it again: opcheck run REPORT.json .*--python \S*/python", page)
     modules = re.findall(r'<details class="module"( open="")?><summary><code>(.*?)</code>(.*?)</details>', page, re.S)
     assert [name.split(".")[-1] for is_open, name, _ in modules if is_open] == ["&lt;script&gt;"]
     assert re.search(r'aten::gelu</th><td class="bad">.*program.py:5', modules[0][2])
