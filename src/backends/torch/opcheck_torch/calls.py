@@ -18,6 +18,7 @@ from .tensors import dtype_named, is_inexact
 
 # By label: "result", "result[1]", a written operand's name, or "input.grad".
 Outputs = Dict[str, torch.Tensor]
+Seeded = Callable[[torch.Tensor, int], torch.Tensor]  # from an output and a seed to its gradient
 
 ROOTS = {"torch": torch, "F": importlib.import_module("torch.nn.functional"), "adapters": adapters}
 
@@ -93,11 +94,13 @@ class Call:
             return contextlib.nullcontext()
         return find_function("torch.autocast")(device.type, dtype_named(self.autocast))  # type: ignore[no-any-return]
 
-    def incoming_gradient(self, output: torch.Tensor, number: int) -> torch.Tensor:
-        gradient = seeded_gradient(output, self.seed + number)
+    def incoming_gradient(self, output: torch.Tensor, number: int, make: Seeded = seeded_gradient) -> torch.Tensor:
+        gradient = make(output, self.seed + number)
         return arranged(gradient, self.incoming) if self.incoming else gradient
 
-    def run(self, function: Callable[..., Any], operands: Outputs, device: torch.device) -> Outputs:
+    def run(
+        self, function: Callable[..., Any], operands: Outputs, device: torch.device, make: Seeded = seeded_gradient
+    ) -> Outputs:
         leaves = {}
         for name in self.differentiates:
             if name in self.writes:  # autograd lets no call write to a leaf
@@ -115,6 +118,6 @@ class Call:
         sources = [output for output in outputs.values() if is_inexact(output) and output.requires_grad]
         if not sources:
             raise Lacking("the call has no output that PyTorch differentiates")
-        incoming = [self.incoming_gradient(output, i) for i, output in enumerate(sources)]
+        incoming = [self.incoming_gradient(output, i, make) for i, output in enumerate(sources)]
         gradients = torch.autograd.grad(sources, list(leaves.values()), incoming, allow_unused=True)
         return {**outputs, **{f"{name}.grad": g for name, g in zip(leaves, gradients) if g is not None}}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import functools
 import importlib
 import re
 from typing import Any
@@ -35,17 +36,23 @@ TAKES = {
 }
 
 
+@functools.lru_cache(maxsize=None)
 def base_name(operator: private.Operator) -> str:
     """ "add" for aten::add_.Tensor and aten::_foreach_add. Other namespaces stay in the name."""
     name: str = private.schema_of(operator).name
     return re.sub(r"^aten::(_foreach_)?|(?<!_)_$", "", name)
 
 
+@functools.lru_cache(maxsize=None)
+def names_and_defaults(operator: private.Operator) -> tuple[list[str], dict[str, Any]]:
+    parameters = private.schema_of(operator).arguments
+    return [p.name for p in parameters], {p.name: p.default_value for p in parameters if p.has_default_value()}
+
+
 def arguments_of(operator: private.Operator, args: Any, keywords: Any) -> dict[str, Any]:
     """By name, with the defaults."""
-    parameters = private.schema_of(operator).arguments
-    defaults = {p.name: p.default_value for p in parameters if p.has_default_value()}
-    return {**defaults, **{p.name: value for p, value in zip(parameters, args)}, **keywords}
+    names, defaults = names_and_defaults(operator)
+    return {**defaults, **dict(zip(names, args)), **keywords}
 
 
 def call_by_name(operator: private.Operator, arguments: dict[str, Any]) -> Any:

@@ -2,29 +2,43 @@
 
 from __future__ import annotations
 
+import functools
+
 import torch
+
+PERIOD = 1_000_003  # a prime, so that no row length repeats it
+ONE = torch.ones((), dtype=torch.float64)
+
+
+@functools.lru_cache(maxsize=None)
+def table() -> torch.Tensor:
+    uniform = torch.rand(PERIOD, dtype=torch.float64, generator=torch.Generator().manual_seed(0)) - 0.5
+    return uniform + 0.5 * uniform.sign()
 
 
 class Draws:
-    """Numbers of either sign, from a half to one in size. Negating `sign` gives the opposite draws."""
+    """Numbers of either sign, from a half to one in size. Negating `sign` gives the opposite draws.
 
-    PERIOD = 1_000_003  # a prime, so that no row length repeats it
-    table = torch.empty(0, dtype=torch.float64)
+    Most tensors are small, so a draw costs what its calls of PyTorch do.
+    """
 
     def __init__(self, seed: int, sign: int) -> None:
         self.place, self.sign = seed * 104_729, sign
 
-    def like(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+    def take(self, tensor: torch.Tensor) -> torch.Tensor:
         count = tensor.numel()
-        if not len(Draws.table):
-            uniform = torch.rand(self.PERIOD, dtype=torch.float64, generator=torch.Generator().manual_seed(0)) - 0.5
-            Draws.table = uniform + 0.5 * uniform.sign()
-        self.place = (self.place * 48_271 + 12_345) % self.PERIOD
-        draws = Draws.table[self.place : self.place + count]
-        if len(draws) < count:
-            draws = Draws.table.roll(-self.place).repeat(-(-count // self.PERIOD))[:count]
-        return (draws * (size * self.sign)).view(tensor.shape)
+        self.place = (self.place * 48_271 + 12_345) % PERIOD
+        if self.place + count <= PERIOD:
+            return table()[self.place : self.place + count].view(tensor.shape)
+        return table().roll(-self.place).repeat(-(-count // PERIOD))[:count].view(tensor.shape)
+
+    def like(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+        return self.take(tensor) * (size * self.sign)
+
+    def factors(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+        """That give each element a relative error of up to `size`."""
+        real = torch.add(ONE, self.take(tensor), alpha=size * self.sign)
+        return torch.complex(real, self.like(tensor, size)) if tensor.is_complex() else real
 
     def scaled(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
-        factor = self.like(tensor, size).add_(1)
-        return tensor * (torch.complex(factor, self.like(tensor, size)) if tensor.is_complex() else factor)
+        return tensor * self.factors(tensor, size)

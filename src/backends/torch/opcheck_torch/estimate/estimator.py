@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from .. import private, schemas
 from ..calls import Call, Outputs, find_function
 from ..errors import Lacking, NotCovered, explain
+from ..gradients import seeded_gradient
 from ..tensors import dtype_named, is_inexact, mapped
 from . import derived, traits
 from .allowances import ALLOWANCES, Estimate
@@ -92,6 +93,14 @@ class Estimator:
         self.promoted = self.promoted_operands()
         self.reference: Outputs | None = None
         self.bounds: dict[str, torch.Tensor] = {}  # the radii that are derived
+        self.incoming: dict[tuple[torch.Size, torch.dtype, int], torch.Tensor] = {}
+
+    def seeded(self, output: torch.Tensor, seed: int) -> torch.Tensor:
+        """Every trial has the same, and making it under a dispatch mode costs as much as a small call."""
+        key = (output.shape, output.dtype, seed)
+        if key not in self.incoming:
+            self.incoming[key] = seeded_gradient(output, seed)
+        return self.incoming[key].clone()
 
     def promoted_operands(self) -> Outputs:
         """Those that lose digits where a kernel first converts them to the dtype that it computes."""
@@ -134,7 +143,7 @@ class Estimator:
                 tensor.copy_(draws.scaled(tensor, arithmetic.operands))  # type: ignore[union-attr]
         with Trial(arithmetic, self.survey, draws, wide, fused):
             results = dataclasses.replace(self.call, autocast=None).run(
-                in_float64(self.function, self.name), operands, CPU
+                in_float64(self.function, self.name), operands, CPU, self.seeded
             )
         return {label: widened(t if t.layout == torch.strided else t.to_dense()) for label, t in results.items()}
 
@@ -268,7 +277,7 @@ class Estimator:
         limits, stored = torch.finfo(self.compute), torch.finfo(self.half or self.compute)
         own = unit(self.compute) * (2 if self.compute == torch.float64 else 1)
         units = Units(own, limits.tiny, *((unit(self.half), stored.tiny * stored.eps) if self.half else ()))
-        incoming = self.call.incoming_gradient(widened(self.outputs["result"]), 0).contiguous()
+        incoming = self.call.incoming_gradient(widened(self.outputs["result"]), 0, self.seeded).contiguous()
         return derived.Backward(self.call, {name: widened(t) for name, t in self.operands.items()}, incoming, units)
 
     def find_reference(self) -> Outputs:

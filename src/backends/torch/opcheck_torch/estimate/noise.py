@@ -27,6 +27,7 @@ NORMWISE_ERROR = 64
 MOST_ACCUMULATED = 0.25
 
 
+@functools.lru_cache(maxsize=None)
 def unit(dtype: torch.dtype) -> float:
     return float(torch.finfo(dtype).eps) / 2
 
@@ -48,20 +49,28 @@ def rms(tensor: torch.Tensor) -> float:
     return largest and largest * float((sizes / largest).square().mean().sqrt())
 
 
-def terms_of(inputs: list[torch.Tensor], output: torch.Tensor) -> int:
+@functools.lru_cache(maxsize=1024)
+def terms_of(inputs: tuple[torch.Size, ...], output: torch.Size) -> int:
     """About how many terms go into one output element: the sizes of an input that the output does not have."""
     most = 1
-    for tensor in inputs:
-        lost = collections.Counter(tensor.shape) - collections.Counter(output.shape)
-        most = max(most, torch.Size(list(lost.elements())).numel(), min(max(tensor.shape, default=1), 1024))
+    for shape in inputs:
+        lost = collections.Counter(shape) - collections.Counter(output)
+        most = max(most, torch.Size(list(lost.elements())).numel(), min(max(shape, default=1), 1024))
     return most
 
 
+@functools.lru_cache(maxsize=None)
 def is_view(operator: private.Operator) -> bool:
     returns = private.schema_of(operator).returns
     return bool(returns) and returns[0].alias_info is not None and not returns[0].alias_info.is_write
 
 
+@functools.lru_cache(maxsize=None)
+def written_names(operator: private.Operator) -> list[str]:
+    return written_by(private.schema_of(operator))
+
+
+@functools.lru_cache(maxsize=None)
 def is_pointwise(operator: private.Operator) -> bool:
     return "pointwise" in str(operator.tags) or bool(traits.POINTWISE.fullmatch(private.schema_of(operator).name))
 
@@ -110,9 +119,10 @@ class Trial(private.DispatchMode):
 
     def rounding(self, operator: private.Operator, name: str, args: Any, keywords: Any) -> Any:
         inputs = list(tensors_in((args, keywords)))
-        key = (operator, *(tensor.shape for tensor in inputs))
+        shapes = tuple(tensor.shape for tensor in inputs)
+        key = (operator, shapes)
         arguments = arguments_of(operator, args, keywords)
-        written = list(tensors_in([arguments.get(n) for n in written_by(private.schema_of(operator))]))
+        written = list(tensors_in([arguments.get(n) for n in written_names(operator)]))
         steps = private.decomposition_of(operator) if traits.STEPWISE.fullmatch(name) else None
         terms = 1 if is_pointwise(operator) else self.survey.terms.get(key, 1)
         if self.draws is None:
@@ -137,7 +147,7 @@ class Trial(private.DispatchMode):
                 self.draws.like(result[0], unit(self.arithmetic.compute) * math.sqrt(terms)) * result[1] ** 2
             )
         outputs = [t for t in {id(t): t for t in [*tensors_in(result), *written]}.values() if is_inexact(t)]
-        self.survey.terms[key] = max((terms_of(inputs, output) for output in outputs), default=1)
+        self.survey.terms[key] = max((terms_of(shapes, output.shape) for output in outputs), default=1)
         if self.draws and traits.OFF_BY_LARGEST.fullmatch(name) and outputs[0].numel():
             slack = (
                 outputs[0].abs().max()
@@ -147,7 +157,8 @@ class Trial(private.DispatchMode):
         for output in outputs if self.draws else []:
             # In a product, every rounding counts in full.
             count = SPREAD * max(inputs[0].shape, default=1) if name in ("prod", "cumprod") else 0
-            self.disturb_output(output, 1 if steps or terms == 1 else max(count, terms_of(inputs, output)), slack)
+            own = 1 if steps or terms == 1 else max(count, terms_of(shapes, output.shape))
+            self.disturb_output(output, own, slack)
             slack = None
         return result
 
@@ -225,11 +236,11 @@ class Trial(private.DispatchMode):
         # Terms of one sign round the same way each time. With SPREAD, this allows a quarter of the worst case.
         size = unit(self.arithmetic.compute) * terms / 16 + stored * unit(store)
         if stored or terms > 1:
-            output.copy_(self.draws.scaled(output, size))
+            output.mul_(self.draws.factors(output, size))
         if slack is not None:
             output += self.draws.like(output, 1).sign() * slack / SPREAD
         if stored and not output.is_complex():
             limits = torch.finfo(store)
-            output += self.draws.like(output, limits.tiny * limits.eps / 2) * (output != 0)
-            if self.draws.sign < 0:
+            output.addcmul_(self.draws.take(output), output != 0, value=self.draws.sign * limits.tiny * limits.eps / 2)
+            if self.draws.sign < 0 and output.numel() and not float(output.abs().max()) <= limits.max:
                 output.copy_(torch.where(output.abs() > limits.max, output * math.inf, output))
