@@ -135,6 +135,10 @@ const Operator* catalogue_operator(const Call& call) {
   return readings.empty() ? nullptr : readings.front().first.op;
 }
 
+bool needs_oracle(const Call& call) {
+  return catalogue_operator(call) == nullptr || call.context.grad || call.context.autocast;
+}
+
 double work_of(const Case& c) {
   double work = c.work();
   for (const auto& reading : c.op == nullptr ? readings_of(c) : std::vector<std::pair<Case, Alias>>())

@@ -18,6 +18,9 @@ std::optional<CatalogueCall> catalogue_call(const Call& call);
 /// The operator that `catalogue_call` would give if the arguments are valid, or null. It reads no values.
 const Operator* catalogue_operator(const Call& call);
 
+/// Whether judging it on PyTorch takes the oracle's process.
+bool needs_oracle(const Call& call);
+
 /// As `Case::work`, for a registered operator too.
 double work_of(const Case& c);
 

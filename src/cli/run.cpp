@@ -42,9 +42,7 @@ Action define_run(Parser& parser) {
     std::erase_if(cases, [&](const Case& c) { return !selection.takes(c); });
     flags->cases.require_some(cases);
     flags->output.prepare(flags->files);
-    options.worker.will_estimate = std::any_of(cases.begin(), cases.end(), [](const Case& c) {
-      return catalogue_operator(c) == nullptr || c.context.grad || c.context.autocast;
-    });
+    options.worker.will_estimate = std::ranges::any_of(cases, needs_oracle);
     Session session(std::move(options));
     session.bind(cases);
     session.note_not_covered("the built-in cases: 'opcheck suite' runs them");

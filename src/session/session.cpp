@@ -17,6 +17,7 @@
 #include "session/solvers.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
+#include "support/memory.hpp"
 
 namespace opcheck {
 namespace {
@@ -35,14 +36,19 @@ bool fit_together(const std::vector<Case>& cases) {
                              [](const Case& c) { return c.is_built_in ? c.tier != Tier::Large : c.work() <= 0x1p24; });
 }
 
-/// A GPU gets one process. The emulator's cases are mostly too small for threads, so it gets one for each core, unless
-/// it has a planted fault, which must meet the same launches in every run.
+/// A GPU gets one process. On the host most cases are too small for threads, so there is one for each core. A fault
+/// that is planted in the emulator must meet the same launches in every run, and so it gets one too.
 int processes_for(const WorkerConfig& config, const Pace& pace) {
   constexpr int64_t kMost = 8;
-  constexpr int64_t kTasksEach = 64;
-  if (config.device.backend != Backend::Emu || !config.inject.empty() || !pace.fit_together) return 1;
-  return static_cast<int>(
-      std::clamp<int64_t>(pace.load.tasks / kTasksEach, 1, std::min<int64_t>(thread_count(), kMost)));
+  constexpr int64_t kEmulatedEach = 64;
+  constexpr int64_t kEstimatedEach = 128;  // that pay for importing PyTorch into a device's process and an oracle's
+  constexpr int64_t kBytesEach = int64_t{3} << 30;
+  if (!pace.fit_together || !config.inject.empty()) return 1;
+  int64_t wanted = 1;
+  if (config.device.backend == Backend::Emu) wanted = pace.load.tasks / kEmulatedEach;
+  if (config.device.torch_device.starts_with("cpu"))
+    wanted = std::min(pace.estimated / kEstimatedEach, available_host_memory() / kBytesEach);
+  return static_cast<int>(std::clamp<int64_t>(wanted, 1, std::min<int64_t>(thread_count(), kMost)));
 }
 
 DeviceRecord record_of(const Worker& worker, bool required) {
@@ -135,7 +141,7 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
       return task;
     };
     const TaskSource shared = numbered(source);
-    for (int process = 0; process < processes_for(config, pace); ++process) {
+    for (int process = 0, count = processes_for(config, pace); process < count; ++process) {
       feeds.push_back({process == 0 ? &workers_[lane] : &helpers.emplace_back(config), shared,
                        [&, lane](const Task& task, Outcome outcome) { record(lane, task, std::move(outcome.verdict)); },
                        pace.seconds > 0, [&errors](const Task& task) { return errors.skip(task); }});
@@ -213,8 +219,11 @@ void Session::add_watched(WorkerConfig config, DeviceRecord record) {
 }
 
 void Session::run_cases(const std::vector<Case>& cases) {
+  const bool needs_are_known = report_.run.function.empty();  // a user's module may load anything
   run([&](const DeviceSpec& device) { return source_of(cases, device); },
-      {.load = workload_of(cases), .fit_together = fit_together(cases)});
+      {.load = workload_of(cases),
+       .fit_together = needs_are_known && fit_together(cases),
+       .estimated = std::ranges::count_if(cases, needs_oracle)});
   for (Worker& worker : workers_) {
     if (!options_.solvers || !worker.facts().torch || worker.given_up() || interrupt_signal() != 0) continue;
     for (std::string& gap : run_each_algorithm(cases, worker, report_.evidence)) note_not_covered(std::move(gap));
@@ -230,7 +239,9 @@ void Session::run_probes_and_cases(const std::vector<Case>& cases, bool large) {
   };
   Workload load = workload_of(cases);
   for (const Worker& worker : workers_) load.add(probe_tasks(worker.config().device, large).size(), 0);
-  run(both, {.load = load, .fit_together = !large && fit_together(cases)});
+  run(both, {.load = load,
+             .fit_together = !large && fit_together(cases),
+             .estimated = std::ranges::count_if(cases, needs_oracle)});
   std::vector<DeviceSpec> sound;
   for (const Worker& worker : workers_) {
     const DeviceSpec& device = worker.config().device;

@@ -20,6 +20,7 @@ struct Pace {
   bool list_passes = true;
   std::function<void(Entry&)> review = {};  // may change a verdict before it counts
   bool fit_together = false;                // several tasks at once fit in the host's memory
+  int64_t estimated = 0;                    // the cases that the oracle's process judges
 };
 
 class Session {

@@ -50,6 +50,17 @@ def test_faults_in_gradients_written_forms_and_families_are_newly_checked_agains
     assert "newly checked" in opcheck("compare", opcheck.write(older), run.path, code=0).out
 
 
+def test_the_entries_on_pytorchs_cpu_do_not_depend_on_the_number_of_its_processes(opcheck):
+    def entries(jobs):
+        words = ["gelu", "silu", "neg", "--case", "*-grad*", *on_cpu(), "--investigate", 0, "--jobs", jobs]
+        run = opcheck(*words, env=planted(kernels=["gelu-gradient"]), code=1)
+        return [(entry["id"], entry["status"], entry.get("output_hash")) for entry in run.report["cases"]]
+
+    alone = entries(1)
+    assert len(alone) >= 256, "too few for a second process"
+    assert entries(2) == alone
+
+
 def test_one_lost_term_of_a_long_gradient_shows(opcheck):
     words = ["embedding", "--case", "*/4097x5*-grad", *on_cpu(), "--investigate", "0"]
     run = opcheck(*words, env=planted(kernels=["lost-term"]), code=1)
