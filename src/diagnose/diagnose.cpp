@@ -109,7 +109,7 @@ void add_result_findings(const Evidence& evidence, std::vector<Finding>& finding
           finding.evidence.push_back(std::move(summary));
         if (const std::optional<SharedTraits> shared = traits_of_failures(evidence, problem.example))
           finding.evidence.push_back(shared->counts);
-        if (problem.failed_repeats == problem.repeats) finding.workaround = signs.curing_setting();
+        finding.workaround = signs.curing_setting();
         add_library_evidence(problem, finding);
         finding.known = fault;
       }

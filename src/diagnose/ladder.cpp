@@ -218,7 +218,9 @@ class Ladder {
     if (device.backend == Backend::Torch) {
       if (!device.torch_device.starts_with("cpu"))
         add_rung(problem, kTorchCpuRung, companion(worker, "torch:cpu", path), kTorchRoute);
-      for (const Setting& setting : c.expect_error ? std::vector<Setting>() : worker.facts().torch->flips) {
+      // Of a case that passes now and then by itself, a pass under another setting shows nothing.
+      if (c.expect_error || problem.failed_repeats < problem.repeats) return;
+      for (const Setting& setting : worker.facts().torch->flips) {
         if (std::count(c.context.settings.begin(), c.context.settings.end(), setting) == 0)
           add_flipped_rung(problem, worker, setting);
       }

@@ -57,6 +57,11 @@ def wrong_gelu_gradient(right, *args, **keywords):
     return right(*args, **keywords).mul_(1.1)
 
 
+@fault("gelu-once", "gelu")
+def wrong_gelu_once(right, x, calls=itertools.count(), **keywords):  # noqa: B008
+    return spoil_last(right(x, **keywords)) if next(calls) == 0 else right(x, **keywords)
+
+
 @fault("running-var", "native_batch_norm")
 def wrong_statistics(right, x, weight, bias, mean, variance, *rest):
     result = right(x, weight, bias, mean, variance, *rest)
