@@ -184,7 +184,8 @@ int OutputFlags::deliver(const Report& report, bool show_gaps) const {
   }
   const int console =
       report.evidence.watch || is_standard_output(json_) || is_standard_output(junit_) ? STDERR_FILENO : STDOUT_FILENO;
-  const auto rerun = [&](const Json& entry) { return command_to_rerun(report.run.command, path, entry); };
+  const std::string python = report.evidence.watch ? report.evidence.watch->python : "";
+  const auto rerun = [&](const Json& entry) { return command_to_rerun(report.run.command, python, path, entry); };
   std::string summary =
       console_summary(json, {logging::wants_colour(console), verbosity(), show_gaps, rerun}) + changes;
   if (!path.empty() && path != "-" && (!quiet_ || json_.empty())) {

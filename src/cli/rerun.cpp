@@ -26,7 +26,7 @@ const Command& command_named(const std::string& name) {
 
 /// A command line that has been accepted, taken apart.
 struct TypedCommand {
-  explicit TypedCommand(std::vector<std::string> words) {
+  TypedCommand(std::vector<std::string> words, const std::string& python) {
     words.erase(words.begin());
     const Command* command = take_command(words);
     name = command != nullptr ? command->name : "";
@@ -48,9 +48,8 @@ struct TypedCommand {
       options.emplace_back(parameter->names.back(), shell_word(word));
       if (value_follows) options.back().second += " " + shell_word(words[++i]);
     }
-    // A watched program's own interpreter judged its calls. A --python that was given comes later, and so counts.
-    if (name == "watch" && !arguments.empty() && file_name(arguments[0]).starts_with("python"))
-      options.insert(options.begin(), {"--python", "--python " + shell_word(arguments[0])});
+    if (!python.empty() && std::ranges::none_of(options, [](const auto& o) { return o.first == "--python"; }))
+      options.emplace_back("--python", "--python " + shell_word(python));
   }
 
   /// Those that `command` takes too, and that bear on a case's result.
@@ -73,8 +72,9 @@ struct TypedCommand {
 
 }  // namespace
 
-std::string command_to_rerun(const std::vector<std::string>& typed, const std::string& report, const Json& entry) {
-  const TypedCommand run(typed);
+std::string command_to_rerun(const std::vector<std::string>& typed, const std::string& python,
+                             const std::string& report, const Json& entry) {
+  const TypedCommand run(typed, python);
   std::string id = text_at(entry, "/id");
   if (entry.contains("forced")) id = id.substr(0, id.rfind('@'));  // the algorithm's name is no part of the case's
   const std::string device = " --device " + shell_word(text_at(entry, "/device"));

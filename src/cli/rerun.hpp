@@ -8,7 +8,9 @@
 
 namespace opcheck::cli {
 
-/// `typed` is the run's command, and `report` the path of its report, if it wrote one. Empty where there is no way.
-std::string command_to_rerun(const std::vector<std::string>& typed, const std::string& report, const Json& entry);
+/// `typed` is the run's command, `python` the interpreter of a program that it watched, and `report` the path of its
+/// report, if it wrote one. Empty where there is no way.
+std::string command_to_rerun(const std::vector<std::string>& typed, const std::string& python,
+                             const std::string& report, const Json& entry);
 
 }  // namespace opcheck::cli

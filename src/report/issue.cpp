@@ -105,16 +105,14 @@ std::string description(const Json& report, const std::vector<ReportedProblem>& 
 }
 
 std::string steps(const Json& report, const std::vector<ReportedProblem>& problems) {
-  std::vector<std::string> words;
-  for (const Json& word : list_at(report.at("run"), "command")) words.push_back(shell_word(word.get<std::string>()));
   const bool replays = !problems.empty() && problems[0].entry->contains("case");
   return fill_template(
       "report/forms/steps.md.in",
       {{"version", prose(text_at(report, "/run/opcheck"), 100)},
        {"replays", replays},
        {"commands",
-        markdown::excerpt(join(words, " ") + (replays ? "\n" + rerun_command(report, *problems[0].entry) : ""), 4000,
-                          "sh")}});
+        markdown::excerpt(typed_command(report) + (replays ? "\n" + rerun_command(report, *problems[0].entry) : ""),
+                          4000, "sh")}});
 }
 
 }  // namespace

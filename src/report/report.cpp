@@ -75,6 +75,7 @@ Json watch_json(const WatchRecord& watch) {
             {"checked_kinds", watch.checked_kinds},
             {"rested_seconds", std::round(watch.rested_seconds * 100) / 100},
             {"not_covered", Json::array()}};
+  if (!watch.python.empty()) json["python"] = watch.python;
   for (const auto& [op, reason, calls] : watch.gaps)
     json["not_covered"].push_back({{"op", op}, {"reason", reason}, {"calls", calls}});
   if (watch.first_nan) {

@@ -1,7 +1,6 @@
 #include "report/words.hpp"
 
 #include "ops/engine/operator.hpp"
-#include "support/files.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 
@@ -325,25 +324,32 @@ std::string case_option(const std::string& id) {
   return "--case=" + shell_word(glob);
 }
 
+std::string typed_command(const Json& report) {
+  std::vector<std::string> words;
+  for (const std::string word : list_at(report.at("run"), "command")) {
+    const size_t home = word.starts_with("--") ? word.find("=~/") : std::string::npos;
+    if (home != std::string::npos) words.push_back(shell_word(word.substr(0, home)));
+    words.push_back(path_word(home != std::string::npos ? word.substr(home + 1) : word));
+  }
+  return join(words, " ");
+}
+
 std::string rerun_command(const Json& report, const Json& entry) {
   std::string options = " --device " + shell_word(text_at(entry, "/device"));
   if (entry.contains("forced")) options += " --solvers";
   const Json& command = list_at(report.at("run"), "command");
-  for (size_t i = 0; i < command.size(); ++i) {
+  for (size_t i = 0; i < command.size() && command[i] != "--"; ++i) {
     const std::string word = command[i];
-    if (word == "--" && report.contains("watch") && i + 1 < command.size()) {
-      // The program's own interpreter judged its calls, unless --python named another.
-      const std::string program = command[i + 1];
-      if (file_name(program).starts_with("python") && !contains(options, " --python"))
-        options += " --python " + path_word(program);
-      break;
-    }
-    for (const std::string_view option : {"--runtime-path", "--python", "--inject", "--call"}) {
+    if (word == "--strict" || word == "--bad-indices") options += " " + word;
+    for (const std::string_view option : {"--runtime-path", "--python", "--inject", "--call", "--allow", "--timeout"}) {
       if (word == option && i + 1 < command.size())
         options += fmt::format(" {} {}", word, path_word(command[i + 1].get<std::string>()));
-      if (word.starts_with(fmt::format("{}=", option))) options += " " + shell_word(word);
+      if (word.starts_with(fmt::format("{}=", option)))
+        options += fmt::format(" {} {}", option, path_word(word.substr(option.size() + 1)));
     }
   }
+  if (const std::string python = text_at(report, "/watch/python"); !python.empty() && !contains(options, " --python "))
+    options += " --python " + path_word(python);
   return text_at(entry, "/op") == "probe" ? "opcheck doctor" + options : "opcheck run REPORT.json" + options;
 }
 

@@ -36,6 +36,8 @@ std::string commands_text(const Json& finding);
 std::string known_text(const Json& finding);
 /// The option that selects this case and no other: an id may hold the marks of a glob.
 std::string case_option(const std::string& id);
+/// The run's own command, for a shell.
+std::string typed_command(const Json& report);
 /// A shell command that runs the entry again.
 std::string rerun_command(const Json& report, const Json& entry);
 

@@ -115,7 +115,8 @@ struct WatchRecord {
     Where where;
   };
 
-  Ending ending;  // of the command
+  Ending ending;       // of the command
+  std::string python;  // that judged the first process's calls
   int64_t calls = 0;
   int64_t calls_of_checked_kinds = 0;
   int64_t judged_calls = 0;

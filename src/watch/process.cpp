@@ -51,6 +51,7 @@ void Process::handle(const Message& message, const Judges& judges) {
   } else if (kind == "hello") {
     connection_.find_files(fmt::format("{}/{}", hook_folder_, fields.at("files").get<std::string>()));
     if (config_.python.empty()) config_.python = fields.at("python");
+    if (record.python.empty()) record.python = config_.python;
     config_.variables = fields.at("variables");
     judge_ = &judges(config_);
     ++record.processes;

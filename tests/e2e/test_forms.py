@@ -92,7 +92,7 @@ layers = torch.nn.Sequential()
 layers.add_module("first", torch.nn.Linear(4, 4))
 layers.add_module("<script>", torch.nn.GELU())
 layers(torch.ones(2, 4))"""
-    words = ["--device", "torch:cpu", "--investigate", 0, "--", python(), opcheck.write(program, "program.py")]
+    words = ["--device", "torch:cpu", "--investigate", 0, "--", "env", python(), opcheck.write(program, "program.py")]
     run = opcheck("watch", *words, env=planted(kernels=["gelu"]), code=1)
     assert re.search(r"run it again: opcheck run .*aten::gelu.* --python ", run.err)
     page = page_in_browser(opcheck, run)
@@ -102,6 +102,16 @@ layers(torch.ones(2, 4))"""
     assert re.search(r'aten::gelu</th><td class="bad">.*program.py:5', modules[0][2])
     assert any(name.endswith("first") and "aten::addmm" in rows for _, name, rows in modules[1:])
     assert "<script" not in page
+
+
+def test_the_commands_of_an_issue_keep_what_bears_on_the_result(opcheck):
+    home = {"HOME": opcheck.folder / "home"}
+    (opcheck.folder / "home").mkdir()
+    words = ["--strict", "--allow=tf32", "--timeout", 7, f"--python={home['HOME']}/env/python", "--investigate", 0]
+    run = opcheck("one_hot", "--quick", "--device", "emu", "--inject", "drop-hostcall", *words, env=home, code=1)
+    typed, again = re.findall(r"^opcheck .*", run.report["issue"]["steps_to_reproduce"], re.M)
+    assert " --python ~/env/python " in typed
+    assert again.endswith("--inject drop-hostcall --strict --allow tf32 --timeout 7 --python ~/env/python")
 
 
 def test_the_page_works_in_a_browser(opcheck, nasty):
