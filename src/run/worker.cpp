@@ -257,7 +257,7 @@ void Worker::take_tasks(Feed& feed) {
   constexpr size_t kMostAhead = 16;
   constexpr double kSmall = 1 << 14;  // elements
   const auto is_small = [&](const Task& task) { return task.test && task.test->elements() <= kSmall; };
-  if (feed.endless && given_up_) return;
+  if (feed.leaves_the_rest && given_up_) return;
   while (ever_started_ && tasks_.size() < kMostAhead && (tasks_.empty() || is_small(tasks_.back()))) {
     std::optional<Task> task = feed.next();
     if (!task) return;

@@ -97,7 +97,8 @@ struct Feed {
   Worker* worker;
   std::function<std::optional<Task>()> next;
   std::function<void(const Task&, Outcome)> done;
-  bool endless = false;  // it goes by the clock, so a device that is given up has nothing left to skip
+  /// A worker that is given up takes no more to skip: the feed goes by the clock, or another worker shares it.
+  bool leaves_the_rest = false;
   /// What to say of a task in place of running it, if anything.
   std::function<std::optional<Verdict>(const Task&)> skip = {};
 };

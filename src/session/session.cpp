@@ -144,13 +144,19 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
     for (int process = 0, count = processes_for(config, pace); process < count; ++process) {
       feeds.push_back({process == 0 ? &workers_[lane] : &helpers.emplace_back(config), shared,
                        [&, lane](const Task& task, Outcome outcome) { record(lane, task, std::move(outcome.verdict)); },
-                       pace.seconds > 0, [&errors](const Task& task) { return errors.skip(task); }});
+                       pace.seconds > 0 || process > 0, [&errors](const Task& task) { return errors.skip(task); }});
     }
   }
   drive(std::move(feeds), [&] {
     progress.show(workers_);
     start_compilers();
   });
+  for (const Worker& helper : helpers) {
+    const std::string device = helper.config().device.name();
+    const auto goes_on = [&](const Worker& w) { return w.config().device.name() == device && !w.given_up(); };
+    if (helper.given_up() && std::ranges::any_of(workers_, goes_on))
+      logging::warn(fmt::format("{} went on without one of its processes: {}", device, helper.given_up().what));
+  }
   evidence.entries.reserve(evidence.entries.size() + entries.size());
   for (auto& [place, entry] : entries) evidence.entries.push_back(std::move(entry));
 }

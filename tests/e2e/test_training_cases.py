@@ -50,15 +50,20 @@ def test_faults_in_gradients_written_forms_and_families_are_newly_checked_agains
     assert "newly checked" in opcheck("compare", opcheck.write(older), run.path, code=0).out
 
 
-def test_the_entries_on_pytorchs_cpu_do_not_depend_on_the_number_of_its_processes(opcheck):
-    def entries(jobs):
-        words = ["gelu", "silu", "neg", "--case", "*-grad*", *on_cpu(), "--investigate", 0, "--jobs", jobs]
-        run = opcheck(*words, env=planted(kernels=["gelu-gradient"]), code=1)
-        return [(entry["id"], entry["status"], entry.get("output_hash")) for entry in run.report["cases"]]
+def test_the_entries_on_pytorchs_cpu_are_the_same_when_its_second_process_does_not_start(opcheck):
+    words = ["gelu", "silu", "neg", "--case", "*-grad*", *on_cpu(), "--investigate", 0, "--jobs", 2]
+    faults = planted(kernels=["gelu-gradient"])
+    both = opcheck(*words, env=faults, code=1)
+    alone = opcheck(*words, env={**faults, "PLANT_STARTS": opcheck.folder / "starts"}, code=1)
+    assert alone.report["cases"] == both.report["cases"]
+    assert re.search("went on without one of its processes: .*only the first process starts", alone.err)
+    assert "went on" not in both.err
 
-    alone = entries(1)
-    assert len(alone) >= 256, "too few for a second process"
-    assert entries(2) == alone
+
+def test_no_setting_is_the_cure_of_a_failure_that_does_not_come_back(opcheck):
+    run = opcheck("gelu", "--case", "gelu/float32/7x131", *on_cpu(), env=planted(kernels=["gelu-once"]), code=1)
+    assert set(run.findings) == {"pytorch-fault"}
+    assert "failed again in 0 of" in run.out
 
 
 def test_one_lost_term_of_a_long_gradient_shows(opcheck):

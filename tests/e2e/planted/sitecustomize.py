@@ -2,7 +2,7 @@
 
 With this folder on PYTHONPATH: PLANT names the fault, and PLANT_CUDART is a double of libcudart for the "GPU".
 PLANT_GPU gives that GPU an architecture, followed by those that the build has. PLANT_KERNELS: see faulty_kernels.py.
-PLANT_COMPILER: see faulty_compiler.py.
+PLANT_COMPILER: see faulty_compiler.py. With PLANT_STARTS, a new file, only the first of two processes starts.
 PLANT_ALGORITHMS, which needs no PLANT_CUDART: see vendor_libraries.py.
 """
 
@@ -22,6 +22,18 @@ ARCHITECTURE, *BUILT_FOR = os.environ.get("PLANT_GPU", "sm_90 sm_90").split()
 if "import get_pretty_env_info" in " ".join(getattr(sys, "orig_argv", [])):
     print("PyTorch version: not collected, which saves a test two seconds", flush=True)
     os._exit(0)
+
+if os.environ.get("PLANT_STARTS") and sys.orig_argv[-2:] == ["bridge", "cpu"]:
+    with open(os.environ["PLANT_STARTS"], "a+", buffering=1) as log:
+        print(os.getppid(), file=log)
+        for _ in range(600):
+            log.seek(0)
+            if len(workers := [int(line) for line in log]) > 1:
+                break
+            time.sleep(0.1)
+    if os.getppid() != min(workers[:2]):
+        os.write(2, b"planted: only the first process starts\n")
+        os._exit(1)
 
 if os.environ.get("PLANT_KERNELS"):
     import faulty_kernels
