@@ -220,7 +220,8 @@ class Ladder {
         add_rung(problem, kTorchCpuRung, companion(worker, "torch:cpu", path), kTorchRoute);
       // Of a case that passes now and then by itself, a pass under another setting shows nothing.
       if (c.expect_error || problem.failed_repeats < problem.repeats) return;
-      for (const Setting& setting : worker.facts().torch->flips) {
+      const std::vector<Setting> flips = worker.facts().torch->flips;  // each attempt may replace the facts
+      for (const Setting& setting : flips) {
         if (std::count(c.context.settings.begin(), c.context.settings.end(), setting) == 0)
           add_flipped_rung(problem, worker, setting);
       }
