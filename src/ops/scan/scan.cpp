@@ -68,7 +68,11 @@ std::optional<Args> make(const Draw& draw, Join join) {
   if (join == Join::Product) return call(draw.dtype, draw.shape, factors_fill(draw), draw.dim);
   // PyTorch's GPU scans accumulate in the half type, where a sum that keeps growing would stall.
   const bool centred = is_half(draw.dtype) && draw.data == Data::Ordinary;
-  return call(draw.dtype, draw.shape, centred ? Fill::uniform(-4, 4) : terms_fill(draw), draw.dim);
+  Fill fill = centred ? Fill::uniform(-4, 4) : terms_fill(draw);
+  const bool by_one_thread = draw.rank() > 0 && checked_dim(draw.dim, draw.rank()) < draw.rank() - 1;
+  if (is_half(draw.dtype) && draw.data == Data::Huge && by_one_thread && draw.length() * unit_roundoff(draw.dtype) > 1)
+    fill = Fill::uniform(fill.values[0].real(), -fill.values[0].real());
+  return call(draw.dtype, draw.shape, fill, draw.dim);
 }
 
 void add_cases(CaseList& list, Join join) {
