@@ -28,9 +28,13 @@ Verdict by_estimate(const Case& c, const Outputs& outputs, std::vector<std::stri
                     JudgeOptions options) {
   const DType data = coarsest_float(c, outputs);
   const Platform platform = platform_for(c, route);
-  options.modes = granted_modes(platform, computation_of(c), data);
+  const Computation computation = computation_of(c);
   // Gradients are added up by atomics also where the call itself has none.
-  if (c.context.grad) options.modes.merge(granted_modes(platform, Computation::AtomicSum, data));
+  options.modes = c.context.grad ? granted_modes(platform, Computation::AtomicSum, data) : Modes();
+  // A product's gradients are products, and so need the same evidence as it does.
+  if (computation == Computation::Product || computation == Computation::Attention)
+    options.modes.erase(Mode::HalfAccumulation);
+  options.modes.merge(granted_modes(platform, computation, data));
   try {
     return judge_estimated(route.estimates_of(c, outputs, others), outputs, data, options);
   } catch (const Skipped& skipped) {

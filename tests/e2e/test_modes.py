@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from conftest import tool
+from conftest import planted, python, tool
 
 
 def imitated(opcheck, name, *words, pose=None, variables=None, **options):
@@ -39,6 +39,13 @@ CONVOLUTION = ["conv2d", "--case", "float32/resnet-64"]
         ("conv-winograd-4-tf32", CONVOLUTION, "cuda:sm_90", "narrow-winograd"),
         ("conv-winograd-4-half", ["conv2d", "--case", "float16/resnet-64*"], "hip", "narrow-winograd"),
         ("gemm-rdna3", ["matmul", "--case", "*float16/m21-k35-n19-exact"], "hip:gfx1100", "pass"),
+        (
+            "split-k",
+            ["matmul", "--case", "bfloat16/lora-up-exact-grad"],
+            "cuda",
+            "half-accumulation",
+        ),
+        ("cumsum-scan", ["cumsum", "--case", "bfloat16/65537x2-dim0-grad"], None, "half-accumulation"),
         ("batch-norm-miopen", ["batch_norm", "--case", "float32/large-mean-64"], "hip:gfx1100", "mean-of-squares"),
     ],
 )
@@ -47,6 +54,23 @@ def test_an_algorithm_is_excused_where_its_library_runs(opcheck, name, words, po
     run = imitated(opcheck, name, *words, pose=pose, variables={"HEALTHY_LOG": log})
     assert (outcomes(run), run.code) == ({outcome}, int(outcome == "fail"))
     assert log.read_text()
+
+
+def test_a_gradient_that_may_be_added_up_in_half_precision_is_not_excused_beyond_that(opcheck):
+    def case(name, op, dtype, **args):
+        def drawn(x):
+            return {"dtype": dtype, "shape": x, "fill": {"kind": "normal"}} if isinstance(x, list) else x
+
+        return {"id": name, "op": op, "args": {key: drawn(x) for key, x in args.items()}, "grad": True}
+
+    cases = [
+        case("earned", "matmul", "bfloat16", input=[8, 2], other=[2, 512]),
+        case("not-earned", "matmul", "float16", input=[8, 2], other=[2, 512]),
+        case("scan", "cumsum", "bfloat16", input=[131, 7], dim=0),
+    ]
+    words = ["run", opcheck.write(cases), "--device", "torch:cpu", "--python", python(), "--investigate", 0]
+    run = opcheck(*words, env=planted(kernels=["noisy-long-products", "growing-flip"]), code=1)
+    assert [entry["status"] for entry in run.report["cases"]] == ["imprecise", "fail", "fail"]
 
 
 def test_an_fft_may_spread_a_nan_or_an_outliers_error(opcheck):

@@ -62,6 +62,17 @@ def wrong_gelu_once(right, x, calls=itertools.count(), **keywords):  # noqa: B00
     return spoil_last(right(x, **keywords)) if next(calls) == 0 else right(x, **keywords)
 
 
+@fault("noisy-long-products", "mm")
+def off_by_a_hundredth_of_a_typical_sum(right, a, b):
+    product = right(a, b)
+    return product + 0.01 * product.float().square().mean().sqrt().item() * (a.shape[1] > 256)
+
+
+@fault("growing-flip", "flip")
+def flips_and_grows(right, *args):
+    return right(*args) * 1.125
+
+
 @fault("running-var", "native_batch_norm")
 def wrong_statistics(right, x, weight, bias, mean, variance, *rest):
     result = right(x, weight, bias, mean, variance, *rest)

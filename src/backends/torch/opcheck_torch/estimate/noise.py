@@ -38,7 +38,7 @@ class Arithmetic:
     store: torch.dtype  # of what one operator hands to the next
     operands: float = 0.0  # the further relative error of an operator's operands, apart from `wide` ones
     products: float = 0.0  # that of the factors of a product
-    atomics: torch.dtype | None = None  # of sums by atomics, if that is narrower than `compute`
+    atomics: torch.dtype | None = None  # of sums by atomics, in parts or in a scan, if that is narrower than `compute`
     transforms: float = 0.0  # the u of Winograd's transforms, if they are narrower
     mean_of_squares: bool = False
 
@@ -57,6 +57,14 @@ def terms_of(inputs: tuple[torch.Size, ...], output: torch.Size) -> int:
         lost = collections.Counter(shape) - collections.Counter(output)
         most = max(most, torch.Size(list(lost.elements())).numel(), min(max(shape, default=1), 1024))
     return most
+
+
+def lost_by_scan(terms: torch.Tensor, dim: int, u: float) -> torch.Tensor:
+    """By a running sum whose accumulator has this u. It is within the allowance of ops/engine/sum.cpp."""
+    sums, counts = terms.cumsum(dim).abs(), torch.ones_like(terms).cumsum(dim)
+    either_way = 2 * u * sums.square().cumsum(dim).sqrt()
+    one_way = (counts * u).clamp(max=MOST_ACCUMULATED) * sums.square() / terms.abs().cumsum(dim)
+    return (either_way + one_way).nan_to_num(0.0, 0.0)
 
 
 @functools.lru_cache(maxsize=None)
@@ -130,7 +138,7 @@ class Trial(private.DispatchMode):
             self.survey.has_steps |= steps is not None
             self.survey.sums |= not is_pointwise(operator)
             self.survey.has_products |= bool(traits.PRODUCTS.fullmatch(name))
-            self.survey.has_atomics |= name in traits.ATOMIC or bool(traits.CONVOLUTIONS.fullmatch(name))
+            self.survey.has_atomics |= traits.may_add_in_half(name)
             slack = None
         else:
             slack = self.accumulated(operator, name, arguments)
@@ -178,6 +186,10 @@ class Trial(private.DispatchMode):
             return (
                 2 * unit(self.arithmetic.compute) * max(arguments.get("input_size") or inputs[0].shape[2:], default=1)
             )
+        if self.arithmetic.atomics and name in traits.SPLIT:
+            # A limit is about five such shares of a typical partial sum, and so within what a forward product may lose.
+            depth = arguments[traits.SPLIT[name]].shape[-1]
+            return min(0.4 * unit(self.arithmetic.atomics) * math.sqrt(depth), 2.0**-8)
         if not (self.arithmetic.atomics and traits.CONVOLUTIONS.fullmatch(name) and "weight" in arguments):
             return 0.0
         # Images and taps may be added one by one in the half type, and a library's partial sums by atomics.
@@ -214,6 +226,8 @@ class Trial(private.DispatchMode):
 
     def accumulated(self, operator: private.Operator, name: str, arguments: dict[str, Any]) -> torch.Tensor | None:
         """How far atomics can move each element of the first output: one rounding of the total for each term."""
+        if name in traits.SCANS and self.arithmetic.atomics and arguments["self"].is_floating_point():
+            return lost_by_scan(arguments["self"], arguments["dim"], unit(self.arithmetic.atomics))
         if name not in traits.ATOMIC:
             return None
 

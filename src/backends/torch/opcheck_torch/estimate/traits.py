@@ -75,6 +75,17 @@ ATOMIC = {
     },
 }
 
+# A library may split their sums, and add the parts up in the output's dtype. The factor whose rows hold the terms:
+SPLIT = {
+    **dict.fromkeys(names("mm bmm mv dot"), "self"),
+    **dict.fromkeys(names("baddbmm addbmm"), "batch1"),
+    "addmm": "mat1",
+    "addmv": "mat",
+}
+
+# A GPU gives each of their rows to one thread, which adds in the output's dtype.
+SCANS = names("cumsum")
+
 CONVOLUTIONS = re.compile(r".*conv(olution|_transpose|[123]d|_dep).*")
 
 # Their errors follow the norm of an operand and not its single elements: Winograd and FFT algorithms, factorisations.
@@ -112,6 +123,10 @@ WORKSPACES = {
     "_linalg_slogdet": (2, 3),
     "_linalg_solve_ex": (1, 2),
 }
+
+
+def may_add_in_half(name: str) -> bool:
+    return name in ATOMIC or name in SPLIT or name in SCANS or bool(CONVOLUTIONS.fullmatch(name))
 
 
 def unjudged_results(name: str, arguments: dict[str, Any]) -> set[int]:
