@@ -60,6 +60,14 @@ def test_the_entries_on_pytorchs_cpu_are_the_same_when_its_second_process_does_n
     assert "went on" not in both.err
 
 
+def test_a_second_process_that_dies_for_good_fails_the_run_and_leaves_the_other_cases_to_the_first(opcheck):
+    words = ["gelu", "silu", "neg", "--case", "*-grad*", *on_cpu(), "--investigate", 0, "--jobs", 2]
+    dying = {**planted(), "PLANT_STARTS": opcheck.folder / "starts", "PLANT_SECOND": "gelu-exits"}
+    statuses = [entry["status"] for entry in opcheck(*words, env=dying, code=1).report["cases"]]
+    assert statuses.count("crash") == 1
+    assert statuses.count("skipped") <= 16 < statuses.count("pass")  # those that had been sent ahead to it
+
+
 def test_no_setting_is_the_cure_of_a_failure_that_does_not_come_back(opcheck):
     run = opcheck("gelu", "--case", "gelu/float32/7x131", *on_cpu(), env=planted(kernels=["gelu-once"]), code=1)
     assert set(run.findings) == {"pytorch-fault"}

@@ -62,6 +62,11 @@ def wrong_gelu_once(right, x, calls=itertools.count(), **keywords):  # noqa: B00
     return spoil_last(right(x, **keywords)) if next(calls) == 0 else right(x, **keywords)
 
 
+@fault("gelu-exits", "gelu")
+def exit_in_gelu(*_, **__):
+    os._exit(1)
+
+
 @fault("noisy-long-products", "mm")
 def off_by_a_hundredth_of_a_typical_sum(right, a, b):
     product = right(a, b)

@@ -2,7 +2,8 @@
 
 With this folder on PYTHONPATH: PLANT names the fault, and PLANT_CUDART is a double of libcudart for the "GPU".
 PLANT_GPU gives that GPU an architecture, followed by those that the build has. PLANT_KERNELS: see faulty_kernels.py.
-PLANT_COMPILER: see faulty_compiler.py. With PLANT_STARTS, a new file, only the first of two processes starts.
+PLANT_COMPILER: see faulty_compiler.py. With PLANT_STARTS, a new file, only the first of two processes starts;
+if PLANT_SECOND names faulty kernels, the second starts once, with those.
 PLANT_ALGORITHMS, which needs no PLANT_CUDART: see vendor_libraries.py.
 """
 
@@ -31,7 +32,9 @@ if os.environ.get("PLANT_STARTS") and sys.orig_argv[-2:] == ["bridge", "cpu"]:
             if len(workers := [int(line) for line in log]) > 1:
                 break
             time.sleep(0.1)
-    if os.getppid() != min(workers[:2]):
+    if os.getppid() == max(workers[:2]) and os.environ.get("PLANT_SECOND"):
+        os.environ["PLANT_KERNELS"] = os.environ["PLANT_SECOND"]
+    elif os.getppid() != min(workers[:2]):
         os.write(2, b"planted: only the first process starts\n")
         os._exit(1)
 
