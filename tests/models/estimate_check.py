@@ -49,7 +49,7 @@ class Recorder(private.DispatchMode):
             return {"operand": name}
 
         named = {name: encode(value, name) for name, value in schemas.arguments_of(operator, args, keywords).items()}
-        writes = [name for name in operands if name.split("[")[0] in schemas.written_by(private.schema_of(operator))]
+        writes = [name for name in operands if name.split("[")[0] in schemas.written_names(operator)]
         result = operator(*args, **keywords)
         outputs = {label: t.detach().clone() for label, t in outputs_of(result, operands, writes).items()}
         self.calls[kind] = Call(f"torch.ops.{operator}", [], named, [], writes, [], 0, None, None, {}), before, outputs

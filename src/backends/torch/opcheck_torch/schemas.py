@@ -70,6 +70,11 @@ def written_by(schema: Any) -> list[str]:
     ]
 
 
+@functools.lru_cache(maxsize=None)
+def written_names(operator: private.Operator) -> list[str]:
+    return written_by(private.schema_of(operator))
+
+
 def type_of(parameter: Any) -> str:
     name = str(parameter.type).replace("SymInt", "int").replace("SymBool", "bool").replace("Scalar", "number")
     return name[len("Optional[") : -1] if name.startswith("Optional[") else name

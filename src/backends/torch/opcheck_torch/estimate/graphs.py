@@ -117,11 +117,7 @@ class Reference:
         is_random = "nondeterministic_seeded" in str(operator.tags) and traits.draws_numbers(arguments)
         if is_random or arguments.get("dropout_p") or name.startswith("prims::inductor_rand"):
             raise NotCovered("random numbers")
-        if (
-            traits.OPEN.fullmatch(name)
-            or step.op == "aten::view.dtype"
-            or schemas.written_by(private.schema_of(operator))
-        ):
+        if traits.OPEN.fullmatch(name) or step.op == "aten::view.dtype" or schemas.written_names(operator):
             raise NotCovered(f"{step.op}, which has no one result in float64")
         return traits.unjudged_results(name, arguments)
 

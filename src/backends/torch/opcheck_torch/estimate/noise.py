@@ -11,7 +11,7 @@ from typing import Any, Callable
 import torch
 
 from .. import private
-from ..schemas import arguments_of, base_name, call_by_name, written_by
+from ..schemas import arguments_of, base_name, call_by_name, written_names
 from ..tensors import copied, is_inexact, mapped, tensors_in
 from . import traits
 from .draws import Draws
@@ -71,11 +71,6 @@ def lost_by_scan(terms: torch.Tensor, dim: int, u: float) -> torch.Tensor:
 def is_view(operator: private.Operator) -> bool:
     returns = private.schema_of(operator).returns
     return bool(returns) and returns[0].alias_info is not None and not returns[0].alias_info.is_write
-
-
-@functools.lru_cache(maxsize=None)
-def written_names(operator: private.Operator) -> list[str]:
-    return written_by(private.schema_of(operator))
 
 
 @functools.lru_cache(maxsize=None)

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import torch
 
 from .. import private
-from ..schemas import arguments_of, call_by_name, written_by
+from ..schemas import arguments_of, call_by_name, written_names
 from ..tensors import is_inexact, tensors_in
 from . import traits
 from .draws import Draws
@@ -63,7 +63,7 @@ def choice_of(
         rounded = float(torch.tensor(args[-1], dtype=dtype))
         if rounded != args[-1]:
             return lambda draws: operator(*args[:-1], rounded if draws.sign < 0 else args[-1], **keywords)
-    if name == "div" and floating and keywords.get("rounding_mode") and not written_by(private.schema_of(operator)):
+    if name == "div" and floating and keywords.get("rounding_mode") and not written_names(operator):
         return lambda draws: with_quotient_moved(arguments_of(operator, args, keywords), dtype, draws)
     if name not in traits.CHOOSE_AMONG_TIES and name not in WRITES:
         return None
