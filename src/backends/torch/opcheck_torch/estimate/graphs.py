@@ -14,7 +14,7 @@ from typing import Iterator
 
 import torch
 
-from .. import private, schemas
+from .. import schemas
 from ..calls import Call, Outputs
 from ..errors import NotCovered, explain
 from ..graph import Graph, Step
