@@ -37,6 +37,8 @@ std::vector<std::string> report_files(const std::vector<std::string>& paths, std
     std::vector<std::string> found = is_directory(path) ? find_paths(path, "*.[jJ][sS][oO][nN]") : std::vector{path};
     if (is_directory(path))
       std::erase_if(found, [](const std::string& file) { return file.ends_with(kPreviousReportSuffix); });
+    if (const auto packed = find_paths(path, "*.json.[gxbz][zs]*"); !packed.empty())
+      logging::warn(fmt::format("compressed files are left out, such as {}", quote(packed[0])));
     if (found.empty()) found = {path};  // and so counts as a report that cannot be read
     std::copy_if(found.begin(), found.end(), std::back_inserter(files),
                  [&](const std::string& file) { return seen.insert(real_path(file)).second; });

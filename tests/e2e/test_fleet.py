@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import re
 from datetime import datetime, timedelta, timezone
 
@@ -68,6 +69,29 @@ def test_peers_with_accepted_failures_set_the_coverage_too(opcheck, good):
     assert "own --known" in opcheck("fleet", folder(opcheck, "same", n1=accepted, n2=accepted, n3=good), code=0).out
     short = folder(opcheck, "short", n1=accepted, n2=accepted, n3=changed(good, passes=3))
     assert opcheck("fleet", short, "--hostlist", code=1).out == "n3\n"
+
+
+def test_a_node_whose_run_fell_behind_its_own_baseline_is_bad(opcheck):
+    fuller = opcheck("neg", *EMU, code=0).path
+    behind = opcheck(*EMU, "--baseline", fuller, code=1).report
+    assert behind["verdict"] == "pass"
+    assert "regression against its own" in opcheck("fleet", folder(opcheck, "r", n1=behind, n2=behind), code=1).out
+
+
+def test_a_failure_is_not_hidden_by_another_report_of_the_same_name(opcheck):
+    passing = opcheck(*EMU, "--label", "n1", code=0).report
+    failing = opcheck(*EMU, "--label", "n1", "--inject", "drop-hostcall", code=1).report
+    wrong_clock = folder(opcheck, "clock", old=changed(passing, age=timedelta(days=-900)), new=failing)
+    os.utime(opcheck.folder / "clock/old.json", (0, 0))
+    assert opcheck("fleet", wrong_clock, "--hostlist", code=1).out == "n1\n"
+    mended = folder(opcheck, "mended", old=changed(failing, age=timedelta(days=1)), new=passing)
+    assert re.search("Failed in an earlier report .*: n1", opcheck("fleet", mended, code=0).out)
+    (node,) = json.loads(opcheck("fleet", mended, "--json", "-", code=0).out)["nodes"]
+    assert node["earlier_failures"] == ["mended/old.json"]
+    (opcheck.folder / "mended/old.json").rename(opcheck.folder / "mended/old.json.gz")
+    run = opcheck("fleet", mended, code=0)
+    assert "earlier" not in run.out
+    assert "old.json.gz" in run.err
 
 
 def test_each_node_is_held_against_its_own_earlier_report(opcheck, good):

@@ -56,12 +56,10 @@ void judge_result(FleetNode& node, const NodeReport* baseline, const FleetQuery&
 }
 
 void judge_age(FleetNode& node, const FleetQuery& query) {
-  constexpr int64_t kClockSkew = 24 * 3600;
-  const std::optional<int64_t> started = node.report->started;
   if (!query.max_age) return;
-  if (!started || *started > query.now + kClockSkew) {
+  if (!node.report->has_credible_date(query.now)) {
     object_to(node, NodeState::Failing, "its report's date is missing or in the future, so its age is unknown");
-  } else if (static_cast<double>(query.now - *started) > *query.max_age) {
+  } else if (static_cast<double>(query.now - node.report->started.value_or(0)) > *query.max_age) {
     object_to(node, NodeState::Failing, "its report is older than --max-age");
   }
 }
@@ -140,14 +138,14 @@ std::vector<std::string> Fleet::bad() const {
 
 Fleet survey_fleet(const FleetQuery& query) {
   std::set<std::string> expected = query.expected.value_or(std::set<std::string>());
-  const std::map<std::string, NodeReport> baseline = latest_reports(query.baseline, expected);
+  const std::map<std::string, NodeReport> baseline = latest_reports(query.baseline, expected, query.now);
   Fleet fleet{.has_baseline = !query.baseline.empty(), .now = query.now};
   std::vector<FleetNode*> read;
   std::vector<const NodeReport*> earlier;
   for (const auto& [name, report] : baseline) {
     if (!query.expected && report.damage.empty()) expected.insert(name);
   }
-  for (auto& [name, report] : latest_reports(query.files, expected)) {
+  for (auto& [name, report] : latest_reports(query.files, expected, query.now)) {
     FleetNode& node = fleet.nodes[name] = {std::move(report)};
     if (!node.was_read()) continue;
     read.push_back(&node);

@@ -88,12 +88,17 @@ std::string fleet_text(const Fleet& fleet) {
   if (fleet.groups.size() > kGroupsShown)
     text += fmt::format("\n... and {} more groups; --json has them all\n", fleet.groups.size() - kGroupsShown);
   std::vector<std::string> missing;
+  std::vector<std::string> recovered;
   for (const auto& [name, node] : fleet.nodes) {
     if (!node.report) missing.push_back(name);
+    if (node.report && !node.is_bad && !node.report->earlier_failures.empty()) recovered.push_back(name);
     if (node.report && !node.was_read())
       text +=
           fmt::format("\nDamaged report of {}: {}\n", printable(name), printable(shorten(node.report->damage, 300)));
   }
+  if (!recovered.empty())
+    text += fmt::format("\nFailed in an earlier report of the same name, which does not count: {}\n",
+                        names_text(recovered));
   if (!missing.empty()) text += fmt::format("\nNo report: {}\n", names_text(missing));
   const std::vector<std::string> bad = fleet.bad();
   return bad.empty() ? text : fmt::format("{}\nBad nodes: {}\n", text, names_text(bad));
@@ -105,6 +110,7 @@ Json fleet_json(const Fleet& fleet) {
   for (const auto& [name, node] : fleet.nodes) {
     Json json{{"name", name}, {"state", state_name(node.state)}, {"objections", node.objections}};
     if (node.report) json["file"] = node.report->file;
+    if (node.report) json["earlier_failures"] = node.report->earlier_failures;
     if (node.was_read()) json["results"] = node.report->results();
     if (node.was_read() && node.report->started) json["started"] = utc_text(*node.report->started);
     nodes.push_back(std::move(json));

@@ -41,15 +41,17 @@ std::string result_of(const Json& report) {
   for (const Json& finding : list_at(report, "findings")) {
     if (text_at(finding, "/severity") != "note") findings.insert(text_at(finding, "/id"));
   }
-  return fmt::format("{} ({}){}{}", text_at(report, "/verdict"),
+  const std::string verdict = text_at(report, "/verdict");
+  const bool has_regressed = verdict == "pass" && report.at("run").value("regression", false);
+  return fmt::format("{} ({}){}{}", has_regressed ? "regression against its own --baseline" : verdict,
                      report.at("run").value("timed", false) ? "timed" : counts_text(report.at("summary")),
                      findings.empty() ? "" : ": ", join({findings.begin(), findings.end()}, ", "));
 }
 
 NodeState state_of(const Json& report) {
   const std::string verdict = text_at(report, "/verdict");
-  // A run with accepted failures exits with 0 although its verdict is `fail`.
-  if (verdict == "pass" || (verdict == "fail" && report.at("run").at("exit_status") == 0)) return NodeState::Good;
+  // With accepted failures a `fail` exits with 0, and with less than its baseline ran a `pass` exits with 1.
+  if ((verdict == "pass" || verdict == "fail") && report.at("run").at("exit_status") == 0) return NodeState::Good;
   const Json& findings = list_at(report, "findings");
   const bool only_skipped = std::all_of(findings.begin(), findings.end(), [](const Json& finding) {
     return text_at(finding, "/severity") != "error" || text_at(finding, "/id") == "cases-not-run";
@@ -90,8 +92,9 @@ std::pair<int64_t, int64_t> modified(const std::string& path) {
   return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
-bool is_later(const NodeReport& a, const NodeReport& b) {
-  return a.started && b.started && a.started != b.started ? a.started > b.started : modified(a.file) > modified(b.file);
+bool is_later(const NodeReport& a, const NodeReport& b, int64_t now) {
+  const bool by_dates = a.has_credible_date(now) && b.has_credible_date(now) && a.started != b.started;
+  return by_dates ? a.started > b.started : modified(a.file) > modified(b.file);
 }
 
 }  // namespace
@@ -100,8 +103,13 @@ int64_t NodeReport::results() const {
   return std::accumulate(counts.begin(), counts.begin() + static_cast<int>(Status::Unsupported), int64_t{0});
 }
 
+bool NodeReport::has_credible_date(int64_t now) const {
+  constexpr int64_t kClockSkew = 24 * 3600;
+  return started && *started <= now + kClockSkew;
+}
+
 std::map<std::string, NodeReport> latest_reports(const std::vector<std::string>& files,
-                                                 const std::set<std::string>& expected) {
+                                                 const std::set<std::string>& expected, int64_t now) {
   std::vector<std::string> names = nodes_of_files(files, expected);
   std::vector<NodeReport> reports(files.size());
   const auto environments = std::make_shared<std::set<EnvironmentFacts>>();
@@ -122,7 +130,11 @@ std::map<std::string, NodeReport> latest_reports(const std::vector<std::string>&
   std::map<std::string, NodeReport> latest;
   for (size_t i = 0; i < files.size(); ++i) {
     const auto [place, added] = latest.try_emplace(names[i]);
-    if (added || is_later(reports[i], place->second)) place->second = std::move(reports[i]);
+    if (added || is_later(reports[i], place->second, now)) place->second = reports[i];
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    NodeReport& last = latest.at(names[i]);
+    if (reports[i].state == NodeState::Failing && files[i] != last.file) last.earlier_failures.push_back(files[i]);
   }
   return latest;
 }

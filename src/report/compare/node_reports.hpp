@@ -30,13 +30,16 @@ struct NodeReport {
   std::string verdict;
   std::string result;  // in words, with the findings
   NodeState state = NodeState::Incomplete;
+  std::vector<std::string> earlier_failures;  // the files of the node's failing reports that this one replaces
 
   /// The entries that were judged.
   int64_t results() const;
+  /// False if it has none, or one that only a wrong clock can give.
+  bool has_credible_date(int64_t now) const;
 };
 
 /// By node. A node is named by its report's label, or else by the file (node_names.hpp).
 std::map<std::string, NodeReport> latest_reports(const std::vector<std::string>& files,
-                                                 const std::set<std::string>& expected);
+                                                 const std::set<std::string>& expected, int64_t now);
 
 }  // namespace opcheck
