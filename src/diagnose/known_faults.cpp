@@ -54,6 +54,18 @@ bool is_unchanged(const Case& c, const Verdict& verdict, const Mismatch& m) {
 /// A gradient under `watch` is a call of its own.
 bool has_gradient(const Case& c) { return c.context.grad || c.name().ends_with("_backward"); }
 
+/// How far a position that is rounded four times can move a sample, as a share of the step between two pixels.
+double moved_by_rounding(const Case& c) {
+  const bool is_bilinear =
+      c.op != nullptr ? c.args.text("mode") == "bilinear" : c.args.integer("interpolation_mode") == 0;
+  if (!is_bilinear) return INFINITY;
+  const Tensor& image = c.args.tensor("input");
+  const double reach = (std::max(ValueSurvey(c.args.tensor("grid")).largest, 1.0) + 1) / 2;
+  double positions = 1;  // for the rounding of the weights
+  for (int d = 2; d < image.rank(); ++d) positions += reach * static_cast<double>(image.size(d));
+  return 4 * positions * unit_roundoff(c.dtype());
+}
+
 }  // namespace
 
 const std::vector<KnownFault>& known_faults() {
@@ -212,11 +224,15 @@ const std::vector<KnownFault>& known_faults() {
        .symptoms = {WrongValues, SlightlyOff, Zeros},
        .triggered_by =
            [](const Case& c, const Verdict& verdict) {
-             // Wherever it is taken, a sample is under twice the largest pixel.
+             if (!is_half(c.dtype())) return false;
+             // Wherever it is taken, a sample is under twice the largest pixel, and so is a step between two.
              const double most = 2 * ValueSurvey(c.args.tensor("input")).largest;
-             return is_half(c.dtype()) && all_mismatches(verdict, [&](const Mismatch& m) {
-                      return m.output == 0 ? std::abs(m.actual.real()) <= most : std::isfinite(m.actual.real());
-                    });
+             const double moved = most * moved_by_rounding(c);
+             return all_mismatches(verdict, [&](const Mismatch& m) {
+               const double actual = m.actual.real();
+               if (m.output > 0) return std::isfinite(actual);
+               return std::abs(actual) <= most && std::abs(actual - m.expected.real()) <= moved;
+             });
            },
        .fault = "Pixel positions are computed in float16 or bfloat16, so other pixels are sampled.",
        .workaround = "Compute in float32."},

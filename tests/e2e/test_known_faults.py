@@ -65,6 +65,16 @@ def test_another_fault_in_the_same_operator_and_dtype_is_not_known(opcheck):
     assert not any("known" in entry for entry in run.wrong)
 
 
+def test_a_wrong_bilinear_sample_of_a_small_half_image_is_not_known(opcheck):
+    image = {"dtype": "bfloat16", "shape": [1, 2, 5, 8], "fill": {"kind": "constant", "value": 3}}
+    args = {"input": image, "grid": {"dtype": "bfloat16", "shape": [1, 1, 1, 2], "data": [0.3, -0.4]}}
+    kernel = {"interpolation_mode": 0, "padding_mode": 0, "align_corners": False}
+    calls = [{"op": "grid_sample", "args": args}, {"op": "aten::grid_sampler_2d", "args": {**args, **kernel}}]
+    words = ["run", opcheck.write(calls), *on_cpu(), "--known", "builtin", "--investigate", 0]
+    run = opcheck(*words, env=planted(kernels=["negated-samples"]), code=1)
+    assert ["known" in entry for entry in run.wrong] == [False, False]
+
+
 def test_a_half_image_is_known_to_be_misread_only_past_32767_elements(opcheck):
     def corner(rows):
         """The offset keeps the stray read inside the tensor's storage."""

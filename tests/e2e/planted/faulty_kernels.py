@@ -232,6 +232,11 @@ def samples_too_much(right, image, *args):
     return right(image, *args) + 100 * (image.element_size() == 2)
 
 
+@fault("negated-samples", "grid_sampler_2d")
+def negates_samples(right, *args):
+    return -right(*args)
+
+
 @fault("wild-step", "_fused_sgd_")
 def steps_too_far(right, parameters, *args, **keywords):
     right(parameters, *args, **keywords)
