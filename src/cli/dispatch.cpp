@@ -77,8 +77,8 @@ std::optional<std::string> operator_help(const std::vector<std::string>& words) 
   const Operator& op = *meant[0];
   std::vector<std::string> dtypes;
   for (const DType dtype : op.dtypes) dtypes.emplace_back(name_of(dtype));
-  return fmt::format("Checks {}\n  as PyTorch's {}, in {}.\n  'opcheck list {}' shows its cases.\n", op.signature(),
-                     op.torch, join(dtypes, ", "), op.name);
+  return fmt::format("Checks {}\n  as PyTorch's {}, in {}.\n  'opcheck list {}{}' shows its cases.\n", op.signature(),
+                     op.torch, join(dtypes, ", "), op.name, op.needs_pytorch() ? " --device torch:cuda" : "");
 }
 
 std::string examples_of(const std::string& word) {

@@ -38,6 +38,12 @@ def test_the_example_in_an_operators_help_runs(opcheck, op):
     opcheck(*shlex.split(example.replace("torch:cuda", "emu"))[1:], code=0)
 
 
+@pytest.mark.parametrize("op", ["conv2d", "lstm"])
+def test_the_list_that_an_operators_help_points_to_shows_its_cases(opcheck, op):
+    (command,) = re.findall("'opcheck (list .*)' shows", opcheck(op, "--help", report=False, code=0).out)
+    assert f"{op}/float32/" in opcheck(*command.split(), report=False, code=0).out
+
+
 def test_a_call_of_an_operator_that_only_pytorch_has_is_run_or_refused_with_its_cause(opcheck):
     def run(words, code):
         return opcheck(*words.split(), "--dtype", "float32", "--device", "torch:cpu", "--python", python(), code=code)
