@@ -104,12 +104,17 @@ std::string description(const Json& report, const std::vector<ReportedProblem>& 
   return fill_template("report/forms/description.md.in", data);
 }
 
+bool reads_files(const Json& call) {
+  return call.is_structured() && (call.contains("file") || std::any_of(call.begin(), call.end(), reads_files));
+}
+
 std::string steps(const Json& report, const std::vector<ReportedProblem>& problems) {
   const bool replays = !problems.empty() && problems[0].entry->contains("case");
   return fill_template(
       "report/forms/steps.md.in",
       {{"version", prose(text_at(report, "/run/opcheck"), 100)},
        {"replays", replays},
+       {"reads_files", replays && reads_files(problems[0].entry->at("case"))},
        {"commands",
         markdown::excerpt(typed_command(report) + (replays ? "\n" + rerun_command(report, *problems[0].entry) : ""),
                           4000, "sh")}});

@@ -119,6 +119,9 @@ def test_no_value_of_the_program_reaches_the_report_or_the_issue(opcheck):
             for n in ("2.718", "3.141", "1.414", "7.610", "11.59", "2.178", "2.709", "3.138", "hunter2")
             if n in public
         ]
+    for op, example in examples.items():
+        issue = opcheck("render", run.path, "--format", "pytorch", "--case", example["id"], code=0).out
+        assert ("given the tensor files" in issue) == ("saved" in example), op
     saved = opcheck.folder / examples["aten::cosh"]["saved"]
     opcheck("run", saved, "-d", "torch:cpu", "--python", python(), *QUICK, env=env, code=1)
     (script,) = [path for path in reproducers(opcheck, run) if "cosh" in path.name]
