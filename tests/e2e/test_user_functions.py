@@ -65,7 +65,8 @@ def test_a_write_past_the_end_shows_also_in_the_reproducer(opcheck):
 )
 def test_the_function_is_blamed(opcheck, name, words):
     few = ["--case", "softmax/float32/0-d"] if name in ("crashes", "hangs") else []
-    run = check(opcheck, name, "--timeout", 2, "--investigate", 10, *few, code=1)
+    hasty = ["--timeout", 2] if name == "hangs" else []  # a custom operator's first call imports for longer
+    run = check(opcheck, name, *hasty, "--investigate", 10, *few, code=1)
     assert run.findings == ["user-function-wrong"]
     assert words in " ".join(run.out.split())
 
