@@ -50,6 +50,8 @@ def decode(value: Any, operands: Outputs, device: torch.device) -> Any:
 
 
 def labelled(result: Any, label: str = "result") -> Iterator[tuple[str, torch.Tensor]]:
+    if isinstance(result, dict):
+        result = [result[key] for key in sorted(result, key=str)]
     if isinstance(result, (list, tuple)):
         for i, item in enumerate(result):
             yield from labelled(item, f"{label}[{i}]")
@@ -87,6 +89,7 @@ class Call:
     settings: Fields
     graph: Fields | None = None  # which stands for the function (graph.py)
     incoming: str = ""  # the layout of the outputs' gradients
+    custom: Fields | None = None  # of one that has a reference: its name and constants, and its module and folder
 
     def arguments(self, operands: Outputs, device: torch.device) -> tuple[list[Any], dict[str, Any]]:
         keywords = {name: decode(value, operands, device) for name, value in self.keywords.items()}
@@ -118,7 +121,8 @@ class Call:
             outputs = outputs_of(function(*args, **keywords), operands, self.writes)
         if not leaves:
             return outputs
-        sources = [output for output in outputs.values() if is_inexact(output) and output.requires_grad]
+        constants = self.custom["constants"] if self.custom else []
+        sources = [t for label, t in outputs.items() if is_inexact(t) and t.requires_grad and label not in constants]
         if not sources:
             raise Lacking("the call has no output that PyTorch differentiates")
         incoming = [self.incoming_gradient(output, i, make) for i, output in enumerate(sources)]

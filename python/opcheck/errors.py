@@ -9,6 +9,7 @@ import traceback
 from typing import Any
 
 from .messages import Failure
+from .references import BadReference
 
 
 class Lacking(Exception):
@@ -52,7 +53,7 @@ KINDS = [
     ),
     (
         "lacking",
-        {"Lacking"},
+        {"Lacking", "BadReference"},
         r"^(AttributeError|TypeError): .*((module 'torch[\w.]*'|'_OpNamespace'.*|type object 'Tensor') has no attribute|"
         r"unexpected keyword argument|invalid combination of arguments|positional arguments? but)",
     ),
@@ -105,7 +106,7 @@ def explain(error: BaseException, may_lack_kernel: bool = False) -> Failure:
     """`may_lack_kernel` is from the record of the operator that has raised it."""
     pass_on_if_from_handler(error)
     text = str(error).strip()
-    if not isinstance(error, (Lacking, NoCompiler, NotCovered, FunctionFailed)):
+    if not isinstance(error, (Lacking, NoCompiler, NotCovered, FunctionFailed, BadReference)):
         text = f"{type(error).__name__}: {text}"
     classes = {ancestor.__name__ for ancestor in type(error).__mro__}
     kind = next((kind for kind, named, words in KINDS if classes & named or re.search(words, text)), "refused")

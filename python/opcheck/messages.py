@@ -122,6 +122,7 @@ class Record(Message):
     writes: list[str]
     constants: list[str]
     computation: str
+    ground: str = "pytorch"  # what its values are compared with, or "cpu-kernel" or "reference"
 
 
 @dataclass
@@ -237,6 +238,7 @@ class NewKind(Message):
     shapes: str
     device: str
     is_graph: bool
+    is_custom: bool
 
 
 @dataclass
@@ -262,7 +264,7 @@ class Sample(Message):
     call: Captured
     makes_nan: bool = False
     overflow: Fields | None = None  # the `number` and `where` of the call whose infinity has led to that NaN
-    is_own_reference: bool = False
+    is_repeatable: bool = True  # another process can make the call
 
 
 @dataclass
@@ -289,10 +291,47 @@ class UnjudgedNan(Message):
 
 @dataclass
 class Matched(Message):
-    """A module has been called that this glob of --module stands for."""
+    """A module has been called that this glob of --module stands for, or what this reference is for."""
 
     KIND = "matched"
-    glob: str
+    name: str
+
+
+@dataclass
+class Reference(Message):
+    """One of the user's, which has to be matched."""
+
+    KIND = "reference"
+    name: str
+    obstacle: str = ""  # why it cannot be, where that is known
+
+
+@dataclass
+class Stub(Message):
+    """The start of a reference, for what is listed under this name."""
+
+    KIND = "stub"
+    op: str
+    text: str
+
+
+@dataclass
+class Right(Message):
+    """A call that the hook has judged by itself."""
+
+    KIND = "right"
+    number: int
+    where: Fields
+
+
+@dataclass
+class Wrong(Message):
+    KIND = "wrong"
+    number: int
+    where: Fields
+    symptom: str  # src/judge/symptom.hpp
+    reason: str
+    is_judged: bool = False  # or it only breaks a rule that needs no reference
 
 
 @dataclass
@@ -309,6 +348,7 @@ class Gap(Message):
     KIND = "gap"
     op: str
     reason: str
+    calls: int = 1  # --ignore excuses none that has 0
 
 
 @dataclass

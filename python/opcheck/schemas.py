@@ -10,6 +10,12 @@ from typing import Any
 
 from . import private
 
+# The modules that register well-known operators, by the namespace.
+LIBRARIES = {
+    **{name: name for name in ("torchvision", "torchaudio", "torchao", "xformers", "bitsandbytes", "flash_attn")},
+    **dict.fromkeys(("_C", "_C_cache_ops", "_moe_C", "_rocm_C"), "vllm._custom_ops"),
+}
+
 
 @functools.lru_cache(maxsize=None)
 def names_and_defaults(operator: private.Operator) -> tuple[list[str], dict[str, Any]]:
@@ -47,7 +53,8 @@ def amounts_in(schema: Any) -> list[str]:
 
 
 def load_namespace(name: str) -> None:
-    """torchvision::nms is registered by importing torchvision."""
-    if not private.schemas_named(name):
+    """A file may come from anyone, so the name of its operator imports only one of these."""
+    module = LIBRARIES.get(name.split("::")[0])
+    if module and not private.schemas_named(name):
         with contextlib.suppress(ImportError):
-            importlib.import_module(name.split("::")[0])
+            importlib.import_module(module)

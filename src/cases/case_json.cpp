@@ -1,6 +1,7 @@
 #include "cases/case_json.hpp"
 
 #include "cases/complaints.hpp"
+#include "cases/custom_call.hpp"
 #include "cases/graph.hpp"
 #include "cases/operator_names.hpp"
 #include "cases/registered_args.hpp"
@@ -119,7 +120,9 @@ void read_call(const Field& field, const TensorFiles& files, Case& c) {
     op.fail(unknown_operator(op.text()) + " Any other of PyTorch's is written as 'aten::NAME'.");
   c.op = named.op;
   c.in_place = named.in_place;
-  if (c.op == nullptr) c.registered = read_registered_name(Field(Json(named.registered), "op"));
+  c.registered = c.op != nullptr || is_function_name(named.registered)
+                     ? named.registered
+                     : read_registered_name(Field(Json(named.registered), "op"));
   c.args = c.op != nullptr ? read_args(args, *c.op, files) : read_registered_args(args, files);
   if (c.in_place && c.args.has("out")) args.fail("a call in place takes no 'out'");
   for (const auto& [name, value] : args.members()) read_places(c.op != nullptr ? lower(name) : name, value, c);
@@ -235,7 +238,7 @@ Case read_case(const Json& json, uint64_t seed, const TensorFiles& files) {
   Complaints complaints;
   complaints.attempt([&] {
     field.allow_keys({"id", "op", "args", "expect", "seed", "link", "grad", "autocast", "settings", "compile", "call",
-                      "graph", "device", "solvers", "private"});
+                      "graph", "device", "solvers", "private", "custom"});
   });
   Case c;
   c.seed = seed;
@@ -257,6 +260,7 @@ Case read_case(const Json& json, uint64_t seed, const TensorFiles& files) {
   if (const auto expect = field.find("expect")) complaints.attempt([&] { read_expectation(*expect, files, c); });
   complaints.raise();
   read_origin(field, c);
+  if (const auto custom = field.find("custom")) read_custom(*custom, c);
   if (const auto graph = field.find("graph")) read_graph(*graph, c);
   return c;
 }
@@ -281,6 +285,7 @@ Json write_case(const Case& c, bool with_seed, const TensorWriter& given_tensor)
   if (const std::optional<Shapes> shapes = c.context.compile)
     json["compile"] = shapes == Shapes::Both ? Json(true) : Json(shapes == Shapes::Static ? "static" : "dynamic");
   if (c.context.function) json["call"] = write_function(*c.context.function);
+  if (Json custom = write_custom(c); !custom.is_null()) json["custom"] = std::move(custom);
   if (!c.context.graph.empty()) json["graph"] = Json::parse(c.context.graph);
   for (const Setting& setting : c.context.settings)
     std::visit([&](const auto& value) { json["settings"][setting.name] = value; }, setting.value);

@@ -1,6 +1,7 @@
 #include "cases/operator_names.hpp"
 
 #include "cases/aliases.hpp"
+#include "cases/custom_call.hpp"
 
 namespace opcheck {
 namespace {
@@ -35,6 +36,7 @@ std::string bare_name(const std::string& name) {
 
 Named named_in_case(const std::string& name, const std::vector<std::string>& arguments) {
   const std::string word = trim(name);
+  if (is_function_name(word)) return {.registered = word};
   const bool registered = contains(word, "::") || word.starts_with("torch.ops.") || word.starts_with("aten.");
   const Operator* op = by_any_name(word);
   const auto is_parameter = [&](const std::string& key) {

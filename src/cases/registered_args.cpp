@@ -118,7 +118,9 @@ Value read_registered_value(const std::string& name, const Field& field, const T
   if (json.is_array()) return read_list(field, files);
   if (const std::optional<Scalar> number = scalar_from_json(json)) return *number;
   if (json.is_object()) return read_tensor(field, files);
-  if (name.ends_with("dtype") || (field.text().starts_with("torch.") && parse_dtype(field.text())))
+  // Serving engines have words of their own for a cache's, such as "auto".
+  if ((name.ends_with("dtype") && !name.ends_with("cache_dtype")) ||
+      (field.text().starts_with("torch.") && parse_dtype(field.text())))
     return field.dtype();
   if (name != "memory_format" && name != "layout") return field.text();
   const std::string word = field.text().substr(field.text().starts_with("torch.") ? 6 : 0);
@@ -154,10 +156,11 @@ void bind(Call& call, const Json& answer) {
       std::replace(call.on_cpu.begin(), call.on_cpu.end(), std::string("input"), name);
     }
     if (given != nullptr) args.set(name, as_type(*given, parameter.at("type"), answer.at("takes_numbers")));
-    if (given == nullptr && parameter.at("required")) args.set(name, None());
+    if (given == nullptr && parameter.at("required"))
+      args.set(name, read_registered_value(name, Field(parameter.at("default"), name), {}));
   }
   call.args = std::move(args);
-  call.registered = fmt::format("{}.{}", call.name(), answer["overload"].get<std::string>());
+  if (!call.is_function()) call.registered = fmt::format("{}.{}", call.name(), answer["overload"].get<std::string>());
   take_record(call, answer.at("record"));
 }
 
@@ -166,8 +169,14 @@ void take_record(Call& call, const Json& record) {
   static const std::map<std::string, Computation> kComputations{
       {"other", Other},         {"product", Product},      {"convolution", Convolution},
       {"attention", Attention}, {"batch-norm", BatchNorm}, {"atomic-sum", AtomicSum}};
-  call.written = record.at("writes");
-  call.constants = record.at("constants");
+  static const std::map<std::string, Ground> kGrounds{
+      {"pytorch", Ground::PyTorch}, {"cpu-kernel", Ground::CpuKernel}, {"reference", Ground::Reference}};
+  for (const auto& [key, names] : {std::pair("writes", &call.written), std::pair("constants", &call.constants)}) {
+    for (const std::string name : record.at(key)) {
+      if (std::ranges::count(*names, name) == 0) names->push_back(name);
+    }
+  }
+  call.ground = kGrounds.at(record.at("ground"));
   call.computation = kComputations.at(record.at("computation"));
   call.bound = true;
 }

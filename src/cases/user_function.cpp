@@ -13,11 +13,6 @@ bool is_path(const std::string& module) {
   return contains(module, "/") || module.ends_with(".py") || module.ends_with(".so");
 }
 
-bool is_dotted_name(const std::string& name) {
-  const std::vector<std::string> parts = split(name, '.');
-  return !parts.empty() && join(parts, ".") == name && std::all_of(parts.begin(), parts.end(), is_identifier);
-}
-
 std::optional<UserFunction> parsed(const std::string& typed) {
   const size_t colon = typed.rfind(':');
   if (colon == std::string::npos) return std::nullopt;
@@ -29,6 +24,11 @@ std::optional<UserFunction> parsed(const std::string& typed) {
 }
 
 }  // namespace
+
+bool is_dotted_name(const std::string& name) {
+  const std::vector<std::string> parts = split(name, '.');
+  return !parts.empty() && join(parts, ".") == name && std::all_of(parts.begin(), parts.end(), is_identifier);
+}
 
 UserFunction parse_function(const std::string& typed) {
   std::optional<UserFunction> function = parsed(typed);

@@ -6,6 +6,9 @@
 
 namespace opcheck {
 
+/// "package.module", or "Class.method".
+bool is_dotted_name(const std::string& name);
+
 /// From "MODULE:FUNCTION". Throws UsageError.
 UserFunction parse_function(const std::string& typed);
 /// The name to import: "kernels" of "src/kernels.py".

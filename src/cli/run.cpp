@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/logs.hpp"
 #include "cli/output.hpp"
+#include "cli/references.hpp"
 #include "cli/route_flags.hpp"
 #include "cli/run_flags.hpp"
 #include "session/session.hpp"
@@ -37,6 +38,7 @@ Action define_run(Parser& parser) {
     std::vector<std::string> files;
     CaseFlags cases;
     RouteFlags routes;
+    ReferenceFlags references;
     DeviceFlags devices;
     OutputFlags output;
   };
@@ -47,6 +49,7 @@ Action define_run(Parser& parser) {
   flags->devices.define_solvers(parser);
   flags->cases.define(parser, false);
   flags->routes.define(parser, true);
+  flags->references.define(parser);
   flags->output.define(parser);
   return [flags](const std::vector<std::string>& typed) {
     const uint64_t seed = flags->devices.apply_to_host();
@@ -66,7 +69,10 @@ Action define_run(Parser& parser) {
       gaps.emplace_back("MIOpen and hipBLASLt themselves, which only --device torch:cuda reaches");
       logging::warn("this run does not check " + gaps.back());
     }
-    flags->output.prepare(flags->files);
+    flags->references.announce();
+    std::vector<std::string> inputs = flags->files;
+    std::ranges::copy(flags->references.files(), std::back_inserter(inputs));
+    flags->output.prepare(std::move(inputs));
     options.worker.will_estimate = std::ranges::any_of(cases, needs_oracle);
     Session session(std::move(options));
     session.bind(cases);

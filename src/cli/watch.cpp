@@ -5,6 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/references.hpp"
 #include "cli/run_flags.hpp"
 
 namespace opcheck::cli {
@@ -80,6 +81,7 @@ Action define_watch(Parser& parser) {
   struct Flags {
     watch::WatchOptions watch;
     std::string steps;
+    ReferenceFlags references;
     DeviceFlags devices;
     OutputFlags output;
   };
@@ -93,6 +95,7 @@ Action define_watch(Parser& parser) {
                 "Check every call inside these modules, such as 'layers.17.*', and no other; repeatable");
   parser.option("--ignore", "GLOB", flags->watch.ignored,
                 "These operators or kernels may stay unjudged without making the exit status 3; repeatable");
+  flags->references.define(parser);
   flags->devices.define_for_watch(parser);
   flags->output.define_for_watch(parser);
   return [flags](const std::vector<std::string>& typed) {
@@ -108,7 +111,10 @@ Action define_watch(Parser& parser) {
     if (!options.ends_hangs) flags->devices.timeout = DeviceFlags().timeout;
     RunOptions run = flags->devices.options(as_recorded(typed, options.command));
     if (flags->devices.python.empty()) run.worker.python.clear();
-    flags->output.prepare(files_named_in(options.command));
+    flags->references.announce();
+    std::vector<std::string> inputs = files_named_in(options.command);
+    std::ranges::copy(flags->references.files(), std::back_inserter(inputs));
+    flags->output.prepare(std::move(inputs));
     return flags->output.deliver(watch::watch(options, std::move(run)), true);
   };
 }

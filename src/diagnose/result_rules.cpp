@@ -63,7 +63,7 @@ bool only_the_function_fails(const ProblemView& p) {
          p.example().verdict.status != Status::Imprecise;
 }
 
-constexpr std::array<ResultRule, 47> kResultRules{{
+constexpr std::array<ResultRule, 49> kResultRules{{
     {"case-file-disagrees", "case-file", [](const ProblemView& p) { return p.has_symptom(Symptom::FileDisagrees); },
      "What the case file expects of {op} is not what the CPU reference gives. The device is not at fault.",
      "Correct the file's 'expect', or remove it. If the file is right, the reference is wrong: tell opcheck's "
@@ -111,6 +111,14 @@ constexpr std::array<ResultRule, 47> kResultRules{{
      "Check that the program waits for the call before it writes to its tensors. Then watch it again with the ranks on "
      "other devices, or with NCCL_P2P_DISABLE=1 or another NCCL_ALGO, and run the vendor's nccl-tests or rccl-tests.",
      None, Operator},
+    {"graph-replay-wrong", "graph",
+     [](const ProblemView& p) { return p.example().op == "graph::replay" && !p.gave_no_values(); },
+     "A replay of a CUDA graph does not give what its code gives on the same inputs. The graph is at fault, and not "
+     "the device: it holds a pointer to a tensor that has been replaced, or a number or a branch as it was at the "
+     "capture.",
+     "Copy new values into the tensors that were captured, and keep whatever changes in a tensor on the device. To "
+     "confirm it, run without graphs.",
+     None, Operator},
     {"right-when-alone", "unknown", [](const ProblemView& p) { return p.example().where && p.never_came_back(); },
      "{op} was wrong in the program, and the same call is right when it is run alone. That points to a race, to stray "
      "writes by other code, to something that the program itself changed in PyTorch, or to the hardware.",
@@ -124,6 +132,13 @@ constexpr std::array<ResultRule, 47> kResultRules{{
      "The run {fails} once, and did not when the case was repeated. No wrong value was seen. A busy or shared machine "
      "can do that, and so can a rare fault.",
      "Look for GPU resets in the kernel log and for other jobs on this GPU. If it comes again, run 'opcheck soak'.",
+     None, Operator},
+    {"custom-kernel-wrong", "custom",
+     [](const ProblemView& p) { return p.example().is_custom && p.failed_probe("") == nullptr; },
+     "Code from outside PyTorch {fails}, and nothing points at the device. The likely cause is that code, or a "
+     "reference that you have given for it.",
+     "Send this report to the kernel's authors. Where the call has been saved, 'opcheck repro REPORT' writes a script "
+     "that makes it.",
      None, Operator},
     {"intermittent-fault", "hardware",
      [](const ProblemView& p) {

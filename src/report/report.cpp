@@ -78,8 +78,10 @@ Json watch_json(const WatchRecord& watch) {
             {"aimed", watch.is_aimed},
             {"not_covered", Json::array()}};
   if (!watch.python.empty()) json["python"] = watch.python;
-  for (const auto& [op, reason, calls, is_ignored] : watch.gaps)
+  for (const auto& [op, reason, calls, is_ignored] : watch.gaps) {
     json["not_covered"].push_back({{"op", op}, {"reason", reason}, {"calls", calls}, {"ignored", is_ignored}});
+    if (watch.stubs.contains(op)) json["not_covered"].back()["stub"] = watch.stubs.at(op);
+  }
   if (watch.first_nan) {
     constexpr std::array kMakers{"device", "model", "unjudged", "unseen"};
     json["first_nan"] = {

@@ -37,7 +37,8 @@ std::optional<SavedCases::Paths> SavedCases::save(const Case& c) {
     return write_tensor(tensors.emplace_back(name, tensor).second, DataForm::Absent);
   }));
   hasher.add(form.data(), form.size());
-  const std::string stem = fmt::format("{}-{}", replace_all(c.name(), "::", "-"), hasher.text().substr(0, 8));
+  const std::string stem =
+      fmt::format("{}-{}", replace_all(replace_all(c.name(), "::", "-"), ":", "-"), hasher.text().substr(0, 8));
   try {
     if (!files_.contains(hasher.text())) {
       make_directories(folder_);

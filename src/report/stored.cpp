@@ -201,7 +201,7 @@ struct Reader : Field {
   void read(Check& x) const { REQUIRED(title, state, evidence); }
   void read(Watch::Gap& x) const {
     REQUIRED(op);
-    OPTIONAL(ignored);
+    OPTIONAL(ignored, stub);
   }
 
   void read(Watch::FirstNan& x) const {

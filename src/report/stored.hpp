@@ -190,6 +190,7 @@ struct Watch {
   struct Gap {
     std::string op;
     bool ignored = false;
+    std::string stub = {};
   };
   struct FirstNan {
     std::string made_by, op, seen_as;

@@ -13,16 +13,18 @@ Entry Entry::of(const Task& task, std::string device, Verdict verdict) {
   }
   const Case& c = *task.test;
   std::optional<Case> kept = verdict.status == Status::Pass ? std::nullopt : task.test;
-  return {c.id,
-          c.listed_name(),
-          std::string(name_of(c.dtype())),
-          std::move(device),
-          task.route,
-          std::move(verdict),
-          std::move(kept),
-          c.op != nullptr && c.op->deterministic && !c.context.grad && is_eager(c),
-          c.tier == Tier::Large,
-          c.since};
+  Entry entry{c.id,
+              c.listed_name(),
+              std::string(name_of(c.dtype())),
+              std::move(device),
+              task.route,
+              std::move(verdict),
+              std::move(kept),
+              c.op != nullptr && c.op->deterministic && !c.context.grad && is_eager(c),
+              c.tier == Tier::Large,
+              c.since};
+  entry.is_custom = c.ground != Ground::PyTorch;
+  return entry;
 }
 
 std::string Where::text() const {

@@ -49,6 +49,7 @@ struct Entry {
   std::shared_ptr<const Forced> forced = {};  // for --solvers
 
   const KnownFault* known = nullptr;  // the confirmed fault of PyTorch that this failure is
+  bool is_custom = false;             // of a kernel from outside PyTorch
 
   static Entry of(const Task& task, std::string device, Verdict verdict);
   bool is_probe() const { return op == "probe"; }
@@ -147,8 +148,9 @@ struct WatchRecord {
   bool checks_all = false;    // of the calls that it was asked to watch
   bool is_aimed = false;      // at some steps or modules
   bool compiler_kept_off = false;
-  std::vector<Gap> gaps;              // the most calls first
-  std::vector<std::string> refusals;  // why a process could not be watched
+  std::vector<Gap> gaps;                     // the most calls first
+  std::map<std::string, std::string> stubs;  // of a reference, by the operator of a gap
+  std::vector<std::string> refusals;         // why a process could not be watched
   std::optional<FirstNan> first_nan;
 
   /// Whether something was judged, and nothing that computes values was left out.

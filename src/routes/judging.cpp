@@ -9,6 +9,8 @@ Platform platform_for(const Case& c, const RouteRunner& route) {
   Platform platform = route.platform();
   for (const Setting& setting : c.context.settings)
     platform.settings["torch.backends." + setting.name] = torch::setting_value_source(setting);
+  if (c.ground != Ground::PyTorch)  // Triton's tl.dot takes it by default
+    platform.settings["torch.backends.cuda.matmul.allow_tf32"] = "True";
   return platform;
 }
 
@@ -40,6 +42,8 @@ Verdict by_estimate(const Case& c, const Outputs& outputs, std::vector<std::stri
   const DType data = coarsest_float(c, outputs);
   options.modes = modes_of_estimate(c, data, route);
   try {
+    if (c.ground == Ground::CpuKernel && route.platform().hardware == Platform::Hardware::Cpu)
+      throw NotCovered("it has no reference but itself; --references gives it one");
     return judge_estimated(route.estimates_of(c, outputs, others), outputs, data, options);
   } catch (const Skipped& skipped) {
     if (skipped.cause != Cause::NotCovered || !c.expect_outputs || !others.empty()) throw;
@@ -120,7 +124,8 @@ Verdict second_look(const Case& c, const Outputs& outputs, const std::set<std::s
       return std::nullopt;
     }
   };
-  if (c.name().starts_with("aten::")) {  // the oracle's process has no others
+  if (c.name().starts_with("aten::") ||
+      (c.ground == Ground::Reference && !route.has_own_estimates())) {  // the oracle's process has no others
     if (const auto noise = by(Limits::Noise, {}); noise && noise->status == Status::Pass) return verdict;
     if (verdict.status == Status::Pass) {
       const auto likely = by(Limits::Likely, modes_of_estimate(c, data, route));
@@ -139,7 +144,8 @@ Verdict second_look(const Case& c, const Outputs& outputs, const std::set<std::s
 Verdict judge_warily(const Case& c, const CatalogueCall* known, const Outputs& outputs, const RouteRunner& route,
                      JudgeOptions options) {
   std::set<std::string> doubts;
-  const bool is_one_call = !c.context.compile && c.context.graph.empty() && !c.context.function && !c.context.grad;
+  const bool is_one_call = !c.context.compile && c.context.graph.empty() && !c.context.function &&
+                           (!c.context.grad || c.ground == Ground::Reference);
   if (c.op == nullptr && !c.is_built_in && is_one_call && route.estimator() != nullptr)
     options.in_doubt = [&](const std::string& label) { doubts.insert(label); };
   Verdict verdict = judge_outputs(c, known, outputs, route, options);

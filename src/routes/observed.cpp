@@ -12,6 +12,7 @@ class ObservedRunner final : public RouteRunner {
   const Platform& platform() const override { return observed_.platform; }
   Estimator* estimator() const override { return &estimator_; }
   bool can_repeat() const override { return false; }
+  bool has_own_estimates() const override { return !observed_.estimates.empty(); }
 
   EstimateSource estimates_of(const Case& c, const Outputs& outputs, std::vector<std::string> others) const override {
     if (observed_.estimates.empty()) return estimator_.estimates_of(c, outputs, std::move(others), Limits::Sufficient);

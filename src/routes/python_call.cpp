@@ -70,9 +70,10 @@ PythonCall of_catalogue(const Call& call) {
 
 /// Older versions take no keyword `self`, so it goes by position with all before it.
 PythonCall of_registered(const Call& call) {
-  PythonCall python{"torch.ops." + replace_all(call.registered, "::", "."), {}};
+  PythonCall python{call.is_function() ? call.registered : "torch.ops." + replace_all(call.registered, "::", "."), {}};
   bool by_keyword = call.args.find("self") == nullptr;
   for (const auto& [name, value] : call.args.all()) {
+    if (call.is_function()) by_keyword = name != fmt::format("arg{}", python.arguments.size());
     PythonCall::Argument& argument = python.arguments.emplace_back(PythonCall::Argument{name, value, by_keyword});
     by_keyword = by_keyword || name == "self";
     const auto* text = std::get_if<std::string>(&value);
@@ -143,6 +144,11 @@ Json call_message(const Case& c, bool dense, const PythonCall& python) {
                {"autocast", c.context.autocast ? Json(name_of(*c.context.autocast)) : Json()},
                {"settings", Json::object()},
                {"incoming", c.context.incoming ? name_of(*c.context.incoming) : ""}};
+  if (c.ground == Ground::Reference) {
+    const Home home = c.home.is_trusted ? c.home : Home();
+    message["custom"] = {
+        {"name", c.registered}, {"constants", c.constants}, {"module", home.module}, {"folder", home.folder}};
+  }
   if (!c.context.graph.empty()) message["graph"] = Json::parse(c.context.graph);
   for (const PythonCall::Argument& argument : python.arguments) {
     const auto& value = argument.value;

@@ -11,7 +11,7 @@ bool is_reserved(const std::string& name) {
       " if import in is lambda nonlocal not or pass raise return try while with yield"
       // Those that a reproducer needs itself:
       " torch F device result math sys os json struct range list len int float abs max min sum all any print open zip "
-      "graph function compiled dynamic bands ";
+      "graph function compiled dynamic bands importlib Path expected actual outputs incoming elements place limit ";
   return contains(kReserved, fmt::format(" {} ", name));
 }
 

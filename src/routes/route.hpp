@@ -36,6 +36,8 @@ class RouteRunner {
   virtual Verdict check_refusal(const Case& /*c*/, const Refusal& /*refusal*/) { return {}; }
   /// False where the call has been made already, by a program that is watched.
   virtual bool can_repeat() const { return true; }
+  /// Only that program could make them, so the oracle has nothing to add.
+  virtual bool has_own_estimates() const { return false; }
 };
 
 /// Checks the arguments, executes the case and judges its outputs. Never throws for anything that the route does.

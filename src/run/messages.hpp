@@ -38,6 +38,7 @@ OPCHECK_MESSAGE(Task, test, probe, route, question, observed, number)
 OPCHECK_MESSAGE(Context, grad, autocast, settings, compile, function, graph, incoming)
 OPCHECK_MESSAGE(Setting, name, value)
 OPCHECK_MESSAGE(UserFunction, module, name, folder, parameters)
+OPCHECK_MESSAGE(Home, module, folder, is_trusted)
 OPCHECK_MESSAGE(Fill, kind, values)
 OPCHECK_MESSAGE(Observed, platform, outputs, changed, estimates)
 OPCHECK_MESSAGE(Platform, hardware, code, architecture, settings, allowed, variables)
@@ -75,10 +76,10 @@ void serialize(Archive& /*archive*/, Ready& /*ready*/) {}
 /// What only lists or selects a case stays with the supervisor.
 template <class Archive>
 void serialize(Archive& archive, Case& c) {
-  auto& [op, args, registered, in_place, bound, written, constants, computation, on_cpu, context] =
+  auto& [op, args, registered, in_place, bound, written, constants, computation, on_cpu, context, ground, home] =
       static_cast<Call&>(c);
   ptrdiff_t place = op == nullptr ? -1 : op - all_operators().data();
-  archive(place, args, registered, in_place, bound, written, constants, computation, on_cpu, context);
+  archive(place, args, registered, in_place, bound, written, constants, computation, on_cpu, context, ground, home);
   archive(c.id, c.seed, c.expect_error, c.expect_outputs, c.is_built_in, c.is_private);
   op = place < 0 ? nullptr : &all_operators().at(place);
 }

@@ -57,7 +57,7 @@ Task read_call(const Message& message, const Platform& platform) {
                      [&](const std::string& /*file*/, const std::string& name, std::optional<DType> /*dtype*/) {
                        return operands.at(name);
                      });
-  c.is_private = true;
+  c.is_private = c.home.is_trusted = true;
   c.private_numbers = fields.at("amounts");
   std::erase_if(c.private_numbers, [&](const std::string& name) {
     return !c.args.has(name) || !holds_telling_number(*c.args.find(name));

@@ -13,8 +13,10 @@ constexpr int kCasesKept = 3;
 constexpr double kElementsKept = 1 << 27;
 
 bool is_given_nan(const Case& c) {
+  const std::vector<std::string> written =
+      c.ground == Ground::Reference ? c.written_operands() : std::vector<std::string>();
   for (const auto& [name, tensor] : c.args.operands()) {
-    if (name == "out") continue;  // it holds anything
+    if (name == "out" || std::ranges::count(written, name) > 0) continue;  // it may hold anything
     for (int64_t i = 0; is_float(tensor.dtype()) && i < tensor.count(); ++i) {
       if (std::isnan(tensor.real(i))) return true;
     }
@@ -23,10 +25,9 @@ bool is_given_nan(const Case& c) {
 }
 
 /// Empty if the verdict is about the call, and not about what kept the judge from it.
-std::string gap_in(const Verdict& verdict, const Case& c, bool is_own_reference) {
+std::string gap_in(const Verdict& verdict, const Case& c) {
   const bool about_call = verdict.status <= Status::Fail && verdict.symptom != Symptom::FileDisagrees;
   if (!about_call) return verdict.not_covered.empty() ? verdict.reason : verdict.not_covered;
-  if (is_own_reference && verdict.status != Status::Fail) return "it has no reference but itself";
   // No schema says where a NaN may spread.
   const bool unclear = verdict.status == Status::Fail && verdict.oracle == OracleKind::Estimated && is_given_nan(c);
   return unclear ? "its inputs held NaN already" : "";
@@ -40,6 +41,10 @@ bool gave_wrong_nan(const Verdict& verdict) {
 }  // namespace
 
 void Ledger::add_gap(const std::string& op, const std::string& reason, int64_t calls) { gaps_[{op, reason}] += calls; }
+
+void Ledger::add_reference(const std::string& name, const std::string& obstacle) {
+  if (std::string& known = references_[name]; known.empty()) known = obstacle;
+}
 
 void Ledger::add_nan(WatchRecord::FirstNan nan, double time) {
   if (nan.maker == Maker::Unjudged) add_gap(nan.op, "it made a NaN, and that call could not be judged", 1);
@@ -71,7 +76,7 @@ void Ledger::add_unjudged(const Sample& sample, std::string reason) {
 }
 
 bool Ledger::add_verdict(const Sample& sample, const Task& task, Verdict verdict) {
-  if (const std::string gap = gap_in(verdict, *task.test, sample.is_own_reference); !gap.empty()) {
+  if (const std::string gap = gap_in(verdict, *task.test); !gap.empty()) {
     add_unjudged(sample, without_numbers(gap));
     return false;
   }
@@ -110,6 +115,7 @@ void Ledger::enter(const Sample& sample, Entry entry) {
   entry.in_part = sample.in_part;
   if (sample.kind->is_graph) entry.dtype = sample.kind->dtype;  // its inputs were not sent
   entry.deterministic = false;
+  entry.is_custom = entry.is_custom || sample.kind->is_custom;
   const auto [place, is_new] = entries_.try_emplace({entry.id, entry.device});
   Timed& kept = place->second;
   kept.kinds.insert(sample.kind);
@@ -118,7 +124,8 @@ void Ledger::enter(const Sample& sample, Entry entry) {
   if (!is_new && (is_failure(old) || (entry.verdict.status <= old.status && !nearer_limit))) return;
   const int earlier = fails ? failures_[entry.op]++ : kCasesKept;
   // Of a graph that could not be sent whole, only an output was.
-  const bool can_be_replayed = entry.test && (!entry.test->context.compile || !entry.test->context.graph.empty());
+  const bool can_be_replayed =
+      entry.test && sample.is_repeatable && (!entry.test->context.compile || !entry.test->context.graph.empty());
   if (can_be_replayed && earlier < kCasesKept && elements_kept_ < kElementsKept) {
     entry.test->id = entry.id;
     elements_kept_ += entry.test->args.elements();
@@ -142,6 +149,10 @@ void Ledger::count_kinds() {
     record_.calls_of_checked_kinds += kind.checked ? kind.calls : 0;
     if (kind.where.rank) record_.ranks.insert(*kind.where.rank);
     if (!kind.checked) add_gap(kind.op, kind.gap.empty() ? "the run ended before it was judged" : kind.gap, kind.calls);
+  }
+  for (const auto& [name, obstacle] : references_) {
+    if (!has_match(name))
+      add_gap("--references " + name, obstacle.empty() ? "nothing of that name was called" : obstacle, 0);
   }
   for (const auto& [key, calls] : gaps_) record_.gaps.push_back({key.first, key.second, calls});
   std::stable_sort(record_.gaps.begin(), record_.gaps.end(),

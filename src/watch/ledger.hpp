@@ -15,11 +15,12 @@ inline constexpr const char* kUnseenNan = "the making of a NaN";
 struct CallKind {
   std::string op;
   std::string dtype;
-  std::string shapes;     // "8x64+64"
-  std::string device;     // "torch:cuda:0"
-  Where where;            // of the first
-  bool is_graph = false;  // a whole compiled graph, and not one operator
-  int64_t calls = 0;      // known once the process has ended
+  std::string shapes;      // "8x64+64"
+  std::string device;      // "torch:cuda:0"
+  Where where;             // of the first
+  bool is_graph = false;   // a whole compiled graph, and not one operator
+  bool is_custom = false;  // from outside PyTorch
+  int64_t calls = 0;       // known once the process has ended
   bool checked = false;
   std::string gap = {};  // why it was not
 
@@ -33,7 +34,7 @@ struct Sample {
   double time;  // by the wall clock, which the processes share
   bool makes_nan = false;
   bool in_part = false;
-  bool is_own_reference = false;       // the code that gives its estimate is the code that has run
+  bool is_repeatable = true;           // another process can make the call
   const CallKind* overflow = nullptr;  // whose infinity has led to its NaN
   Where overflow_where = {};
 };
@@ -49,14 +50,17 @@ class Ledger {
   /// Of a call that cannot be run again alone, such as a collective.
   void add_judged(const Sample& sample, Verdict verdict);
   void add_unjudged(const Sample& sample, std::string reason);
-  /// The call was in flight when its process crashed, hung or met an error of the device.
+  /// The call was in flight when its process crashed, hung or met an error of the device, or it breaks a rule that
+  /// needs no reference. Its kind does not count as judged for that.
   void add_mishap(const Sample& sample, Verdict verdict);
   void add_nan(WatchRecord::FirstNan nan, double time);
   /// Something that computes values and is not judged. Gaps that are alike are counted together.
   void add_gap(const std::string& op, const std::string& reason, int64_t calls);
-  /// A glob of --module stands for a module that has been called.
+  /// A glob of --module stands for a module that has been called, or what a reference names has been.
   void add_match(const std::string& glob) { matched_.insert(glob); }
   bool has_match(const std::string& glob) const { return matched_.contains(glob); }
+  /// A reference of the user's. `obstacle` says why it cannot be matched, where that is known.
+  void add_reference(const std::string& name, const std::string& obstacle);
 
   WatchRecord& record() { return record_; }
   /// "120 calls judged, 1 operator wrong".
@@ -84,6 +88,7 @@ class Ledger {
   std::map<std::string, int> failures_;                           // by operator
   std::map<std::pair<std::string, std::string>, int64_t> gaps_;   // calls, by operator and reason
   std::set<std::string> matched_;
+  std::map<std::string, std::string> references_;  // the obstacles, by name
   bool has_unseen_nan_ = false;
   double elements_kept_ = 0;
   double first_nan_time_ = INFINITY;

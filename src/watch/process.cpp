@@ -54,7 +54,7 @@ Sample Process::sample_of(const Json& fields) {
                 fields.value("time", wall_time()),
                 fields.value("makes_nan", false),
                 fields.contains("call") && fields["call"].at("part"),
-                fields.value("is_own_reference", false)};
+                fields.value("is_repeatable", true)};
   if (const auto overflow = fields.find("overflow"); overflow != fields.end()) {
     sample.overflow = kinds_.at(overflow->at("number"));
     sample.overflow_where = read_where(overflow->at("where"));
@@ -71,9 +71,9 @@ void Process::handle(const Message& message, const Judges& judges) {
   } else if (kind == "collective") {
     collectives_.add(sample_of(fields), message);
   } else if (kind == "kind") {
-    kinds_[fields.at("number")] = &ledger_.add_kind({fields.at("op"), fields.at("dtype"), fields.at("shapes"),
-                                                     "torch:" + fields.at("device").get<std::string>(),
-                                                     read_where(fields.at("where")), fields.at("is_graph")});
+    kinds_[fields.at("number")] = &ledger_.add_kind(
+        {fields.at("op"), fields.at("dtype"), fields.at("shapes"), "torch:" + fields.at("device").get<std::string>(),
+         read_where(fields.at("where")), fields.at("is_graph"), fields.at("is_custom")});
   } else if (kind == "hello") {
     stem_ = fmt::format("{}/{}", hook_folder_, fields.at("files").get<std::string>());
     connection_.find_files(stem_);
@@ -89,12 +89,23 @@ void Process::handle(const Message& message, const Judges& judges) {
     facts.torch->add_device(fields.at("facts"));
   } else if (kind == "uncovered") {
     ledger_.add_unjudged(sample_of(fields), without_numbers(fields.at("reason").get<std::string>()));
+  } else if (kind == "right") {
+    ledger_.add_judged(sample_of(fields), {});
+  } else if (kind == "wrong") {
+    const Symptom symptom = parse_symptom(fields.at("symptom").get<std::string>()).value();
+    Verdict verdict = Verdict::of(Status::Fail, symptom, fields.at("reason"));
+    fields.at("is_judged") ? ledger_.add_judged(sample_of(fields), std::move(verdict))
+                           : ledger_.add_mishap(sample_of(fields), std::move(verdict));
+  } else if (kind == "reference") {
+    ledger_.add_reference(fields.at("name"), fields.at("obstacle"));
+  } else if (kind == "stub") {
+    record.stubs[fields.at("op")] = fields.at("text");
   } else if (kind == "gap") {
-    ledger_.add_gap(fields.at("op"), fields.at("reason"), 1);
+    ledger_.add_gap(fields.at("op"), fields.at("reason"), fields.at("calls"));
   } else if (kind == "nan") {
     ledger_.add_nan(read_unjudged_nan(fields), fields.at("time"));
   } else if (kind == "matched") {
-    ledger_.add_match(fields.at("glob"));
+    ledger_.add_match(fields.at("name"));
   } else if (kind == "error") {
     ledger_.add_mishap(sample_of(fields), Verdict::of(Status::Error, Symptom::RuntimeError,
                                                       shorten(fields.at("reason").get<std::string>(), 600)));

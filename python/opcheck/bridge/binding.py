@@ -11,8 +11,10 @@ from .. import private
 from ..calls import find_function
 from ..errors import Lacking
 from ..messages import Bind, Bound
-from ..rules import record_message
-from ..schemas import load_namespace, type_of
+from ..rules import record_message, written_names
+from ..rules.referenced import reference_named
+from ..schemas import type_of
+from .custom import record_message_of, register
 
 # What a case may give for each type of a schema. A lone number stands for a list of them, or for a tensor.
 TAKES = {
@@ -52,7 +54,7 @@ def misfit(schema: Any, given: dict[str, list[str]]) -> str:
 def bind(request: Bind) -> Bound:
     """The overload that takes arguments of the kinds `given`, with its parameters in order."""
     name, _, overload = request.operator.partition(".")
-    load_namespace(name)
+    register(request.operator)
     schemas = [s for s in private.schemas_named(name) if not overload or (s.overload_name or "default") == overload]
     if not schemas:
         close = [f"{name}.{s.overload_name or 'default'}" for s in private.schemas_named(name)]
@@ -75,7 +77,18 @@ def bind(request: Bind) -> Bound:
         )
 
     schema = min(fitting, key=conversions)
-    parameters = [{"name": p.name, "type": type_of(p), "required": not p.has_default_value()} for p in schema.arguments]
     overload = schema.overload_name or "default"
     operator = find_function(f"torch.ops.{name.replace('::', '.')}.{overload}")
-    return Bound(overload, parameters, private.takes_numbers_as_tensors(name), record_message(operator))
+    record, message = reference_named(f"{name}.{overload}"), record_message(operator)
+    has_reference = record is not None and record.is_repeatable and record.fits([p.name for p in schema.arguments])
+    parameters = [
+        {
+            "name": p.name,
+            "type": type_of(p),
+            "required": has_reference or not p.has_default_value(),  # a reference may take them by position
+            "default": p.default_value if has_reference and p.has_default_value() else None,
+        }
+        for p in schema.arguments
+    ]
+    message = record_message_of(record, written_names(operator)) if record and has_reference else message
+    return Bound(overload, parameters, private.takes_numbers_as_tensors(name), message)

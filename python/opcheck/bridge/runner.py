@@ -38,6 +38,10 @@ def variant_for(request: messages.Run) -> type[Variant]:
         from .compiled import Compiled
 
         return Compiled
+    if request.call.get("custom") is not None:
+        from .custom import CustomCall
+
+        return CustomCall
     if request.user is not None:
         from .user import UserCall
 
@@ -68,7 +72,11 @@ class Runner:
         sums = list(map(fixed_part, storages, call.operands))
         placed = list(map(variant.place, storages, call.operands))
         operands = {form["name"]: laid_out(storage.detach(), form) for storage, form in zip(placed, call.operands)}
-        function = None if call.graph or request.user else find_function(call.function)
+        if call.function.startswith("torch.ops.") and not (call.function.startswith("torch.ops.aten.") or call.custom):
+            from .custom import register
+
+            register("::".join(call.function.split(".")[2:4]))
+        function = None if call.graph or request.user or call.custom else find_function(call.function)
         if hasattr(function, "tags"):  # it is registered, in a PyTorch that the records can take
             from ..rules import rule_of
             from ..schemas import arguments_of
@@ -112,8 +120,9 @@ class Runner:
                 if not request.operator:
                     return messages.Done()
             from .binding import bind
+            from .custom import bind_function
 
-            return bind(request)
+            return bind(request) if "::" in request.operator else bind_function(request)
         return messages.Validators(find_function("torch.cuda.tunable.get_validators")())
 
     def serve(self) -> None:

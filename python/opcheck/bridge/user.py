@@ -18,16 +18,16 @@ from .. import private
 from ..calls import Call, Outputs
 from ..channel import Channel
 from ..errors import Lacking
+from ..guards import guarded_allocations, in_guard_bands, overrun_of
 from ..messages import Fields, Load, Loaded, Phase, Run
 from .device import Device
-from .guards import guarded_allocations, in_guard_bands, overrun_of
 from .raised import meaning_of
 from .variants import Variant
 
 
 @functools.lru_cache(maxsize=None)
 def load(folder: str, module: str, name: str) -> Any:
-    sys.path.insert(0, folder)
+    sys.path[:0] = filter(None, [folder])
     try:
         owner = importlib.import_module(module)
     except SystemExit:
@@ -106,9 +106,12 @@ class UserCall(Variant):
         self.met.add(key)
         return is_new and self.device.backend is not None
 
+    def function(self, call: Call) -> Any:
+        return load(**(self.request.user or {}))
+
     def run(self, call: Call, operands: Outputs) -> Outputs:
         self.enter("compiling")
-        function = load(**(self.request.user or {}))
+        function = self.function(call)
         self.enter("first-use" if self.may_compile(call, operands) else "running")
 
         def attempt() -> Outputs:

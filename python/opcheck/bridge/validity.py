@@ -45,6 +45,8 @@ def are_same(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 
 def vet(request: Vet) -> Done | Failure:
+    if request.call.get("custom") is not None:
+        return Done()  # its reference is plain PyTorch, which checks shapes and indices
     first, second = (reference_with(around, Call(**request.call), request.integers) for around in (0, 1))
     if first is None or second is None:
         return Failure("the reference writes outside its operands", "writes-outside")

@@ -13,7 +13,7 @@ import torch
 from .. import parts, private, schemas
 from ..calls import Call, Outputs, is_scratch, outputs_of
 from ..errors import NotCovered, explain, suppress
-from ..messages import Captured, Fields
+from ..messages import Captured, Fields, Record
 from ..parts import Cutter, require_room
 from ..rules import record_message, rule_of, written_names
 from ..rules.cuts import cutter_of
@@ -263,6 +263,9 @@ class Capture:
         values = amounts_of(self.operator)
         return [name for name, value in self.arguments.items() if name in values or is_too_large(value)]
 
+    def description(self) -> tuple[Fields, Record]:
+        return {"op": f"{self.schema.name}.{self.schema.overload_name or 'default'}"}, record_message(self.operator)
+
     def message(self, device: torch.device) -> tuple[Captured, list[memoryview]]:
         def forms(tensors: Outputs) -> list[Fields]:
             return [{"name": name, **form_of(t)} for name, t in tensors.items()]
@@ -270,9 +273,10 @@ class Capture:
         args = {name: self.placed(value, device) for name, value in self.args.items()}
         if args.get("device") == "cpu" == device.type:
             args["device"] = "any"
+        case, record = self.description()
         call = Captured(
-            case={"op": f"{self.schema.name}.{self.schema.overload_name or 'default'}", "args": args},
-            record=record_message(self.operator),
+            case={**case, "args": args},
+            record=record,
             operands=forms(self.inputs),
             outputs=forms(self.outputs),
             amounts=self.amounts(),
@@ -281,19 +285,14 @@ class Capture:
         )
         return call, [memory_of(tensor) for tensor in [*self.inputs.values(), *self.outputs.values()]]
 
+    def in_call(self, name: str, value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [self.in_call(f"{name}[{i}]", item) for i, item in enumerate(value)]
+        if name in self.operands:
+            return {"operand": name}
+        return {"device": ""} if isinstance(value, torch.device) else value
+
     def as_call(self) -> Call:
         """For an estimate in this process."""
-
-        def described(name: str, value: Any) -> Any:
-            if isinstance(value, (list, tuple)):
-                return [described(f"{name}[{i}]", item) for i, item in enumerate(value)]
-            return (
-                {"operand": name}
-                if name in self.operands
-                else {"device": ""}
-                if isinstance(value, torch.device)
-                else value
-            )
-
-        keywords = {name: described(name, value) for name, value in self.arguments.items()}
+        keywords = {name: self.in_call(name, value) for name, value in self.arguments.items()}
         return Call(f"torch.ops.{self.operator}", [], keywords, [], self.writes, [], 0, None, None, {})

@@ -9,12 +9,45 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
+import weakref
 from typing import Any, Callable, Iterator
 
 import torch
 
 from .. import private
-from .kinds import PutOff
+from ..errors import explain
+from .kinds import Operator, PutOff
+
+
+class Replay(Operator):
+    """It stands among the operators, with a kind for each graph."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.name = "graph::replay"
+        self.graphs: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
+
+    def key_of(self, args: Any, keywords: Any) -> Any:
+        return self, self.graphs.setdefault(args[0], object())
+
+
+REPLAY = Replay()
+
+
+class Quietly(private.unprofiled):
+    """For a look that may fail, as at a sparse tensor. It gives whether the device may be used."""
+
+    def __init__(self, cuda_graphs: CudaGraphs, device: torch.device) -> None:
+        self.cuda_graphs, self.device = cuda_graphs, device
+
+    def __enter__(self) -> bool:  # type: ignore[override]
+        super().__enter__()
+        return not self.cuda_graphs.hold_off(self.device)
+
+    def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:  # type: ignore[override]
+        super().__exit__()
+        self.cuda_graphs.release()
+        return isinstance(error, Exception) and explain(error).kind != "device"
 
 
 class CudaGraphs:
@@ -58,6 +91,9 @@ class CudaGraphs:
 
     def release(self) -> None:
         self.working.discard(threading.get_ident())
+
+    def quietly(self, device: torch.device) -> Quietly:
+        return Quietly(self, device)
 
     @contextlib.contextmanager
     def held_off(self, device: torch.device) -> Iterator[None]:

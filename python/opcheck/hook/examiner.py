@@ -10,20 +10,21 @@ from typing import Any, Iterator
 import torch
 
 from .. import messages, private, schemas
-from ..errors import NotCovered, explain
+from ..errors import NotCovered
 from ..messages import Fields
 from ..parts import WHOLE
 from ..shared import AGREED, IN_FLIGHT
 from ..tensors import mapped, tensors_in
 from .agreement import Agreement, can_agree
 from .capture import Capture, is_plain, wait_for_copies
-from .cuda_graphs import CudaGraphs
-from .custom import estimates_of, is_own_reference
+from .cuda_graphs import Quietly
+from .estimates import by_cpu_kernel
 from .freed import is_freed, readable, require_storage
 from .kinds import Kind, Operator
 from .link import Link
 from .nans import Origin, holds_infinity, holds_nan
 from .ranges import NONE, OF_OPERANDS, OF_RESULTS, Extremes, Range, extremes_of, is_finite
+from .referenced import ReferencedCapture
 from .reporter import Reporter
 from .screen import Screen, has_nan
 
@@ -45,20 +46,10 @@ class Plan:
 UNLOOKED = Plan()
 
 
-class Quietly(private.unprofiled):
-    """For a look that may fail, as at a sparse tensor. It gives whether the device may be used."""
-
-    def __init__(self, cuda_graphs: CudaGraphs, device: torch.device) -> None:
-        self.cuda_graphs, self.device = cuda_graphs, device
-
-    def __enter__(self) -> bool:  # type: ignore[override]
-        super().__enter__()
-        return not self.cuda_graphs.hold_off(self.device)
-
-    def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:  # type: ignore[override]
-        super().__exit__()
-        self.cuda_graphs.release()
-        return isinstance(error, Exception) and explain(error).kind != "device"
+def capture_of(known: Operator, args: Any, keywords: Any, earlier: dict[int, Any], is_brief: bool = False) -> Capture:
+    if known.subject is None:
+        return Capture(known.operator, args, keywords, earlier, is_brief)
+    return ReferencedCapture(known.subject, known.arguments(args, keywords), earlier)
 
 
 class Examiner(Reporter):
@@ -80,7 +71,7 @@ class Examiner(Reporter):
         if is_due:
             is_brief = is_first_here and kind.is_sampled and not self.checks_all
             with self.harmless(kind), self.cuda_graphs.held_off(kind.device):
-                plan.capture = Capture(known.operator, *readable(known, args, keywords), {}, is_brief)
+                plan.capture = capture_of(known, *readable(known, args, keywords), {}, is_brief)
         with self.quietly(kind) as is_free:
             if is_free and (plan.capture or not known.writes or kind.elements <= WHOLE):
                 operands = self.operand_extremes(known, kind, args)
@@ -110,10 +101,10 @@ class Examiner(Reporter):
         return kind.looks <= LOOKS
 
     def quietly(self, kind: Kind) -> Quietly:
-        return Quietly(self.cuda_graphs, kind.device)
+        return self.cuda_graphs.quietly(kind.device)
 
     def operand_extremes(self, known: Operator, kind: Kind, args: Any) -> list[Extremes]:
-        if known.record.is_exact or known.ignores_first_values:
+        if known.record.is_exact or known.ignores_first_values or known.record.caches:
             return []
         tensors = [value for value in args if isinstance(value, torch.Tensor)][:OPERANDS]
         return [extremes_of(t) if t.device == kind.device and not is_freed(t) else NONE for t in tensors]
@@ -238,7 +229,7 @@ class Examiner(Reporter):
             self.nans.made += makes_nan
             unsent = overflow or self.origin(kind) if makes_nan else None
             if kind.is_covered:
-                capture = capture or Capture(known.operator, args, keywords, plan.earlier)
+                capture = capture or capture_of(known, args, keywords, plan.earlier)
                 capture.finish(result)
                 self.counters[IN_FLIGHT] = 0  # waiting for opcheck is no hang
                 self.send(kind, capture, makes_nan, overflow)
@@ -265,7 +256,7 @@ class Examiner(Reporter):
     def trace(
         self, known: Operator, kind: Kind, plan: Plan, args: Any, keywords: Any, results: list[torch.Tensor]
     ) -> tuple[str, Origin | None]:
-        """What the call has made from values that had none: "nan", "infinity" or nothing. For a NaN, also the call that
+        """What the call has made from values that had none: "nan", "infinity", "given" or nothing. For a NaN, also the call that
         has made an infinity among its inputs."""
         nans, capture = self.nans, plan.capture
         earlier = (
@@ -273,6 +264,7 @@ class Examiner(Reporter):
             if capture
             else plan.earlier
         )
+        args, keywords = known.without_caches(args, keywords)
         live = (
             args[known.ignores_first_values :],
             {name: x for name, x in keywords.items() if name not in known.writes},
@@ -290,15 +282,16 @@ class Examiner(Reporter):
         if not (nans.made or nans.literal or nans.is_for_the_scaler()):
             is_from_host = not any(self.is_watched(t.device) and holds_nan(t) for t in tensors_in(given))
             nans.tell_of_given(kind.name, self.where(), live, is_from_host)
-        return "", None
+        return "" if known.subject is None else "given", None  # that NaN may have lain in its output, and not been read
 
     def send(self, kind: Kind, capture: Capture, makes_nan: bool, overflow: Origin | None) -> None:
         call, data = capture.message(kind.device)
         sample = messages.Sample(kind.number, self.where(), time.time(), call, makes_nan)
-        if not kind.name.startswith("aten::"):
-            call.estimates, estimates = estimates_of(capture)
+        if isinstance(capture, ReferencedCapture):
+            sample.is_repeatable = capture.is_repeatable
+        elif not kind.name.startswith("aten::"):
+            call.estimates, estimates = by_cpu_kernel(capture)
             data.append(estimates)
-            sample.is_own_reference = is_own_reference(capture.operator, kind.device)
         if makes_nan and overflow is not None:
             sample.overflow = {"number": overflow.number, "where": overflow.where}
         call.case["settings"] = self.changed_settings(capture.record.has_recurrent_precision)

@@ -24,6 +24,7 @@ from ..rules.record import Computation
 from ..schemas import is_view
 from ..tensors import copy_on, form_of, memory_of, on_host
 from .capture import is_plain
+from .cuda_graphs import REPLAY
 from .freed import require_storage, zeros_if_freed
 from .generated import Generated, expected_of_mask, masks_in
 from .kinds import Kind, PutOff
@@ -77,6 +78,7 @@ class Check:
         self.gaps: dict[str, str] = {}  # why a value is not judged
         self.judged: set[str] = set()
         self.time = time.time()
+        self.is_replay = self.is_first_replay = False  # of a CUDA graph, whose code has been judged without one
 
     def take(self, results: Any) -> None:
         returned = {want.name: got for want, got in zip(self.traced.results, results) if isinstance(want, Named)}
@@ -143,11 +145,13 @@ class Check:
         causes = collections.Counter(cause for cause in left if cause != WORKSPACE)
         if OPEN in causes and may_wait:
             raise PutOff(f"its outputs depend on {OPEN}")
+        if nearest is None and self.is_first_replay:
+            return self.reporter.tell(messages.Gap(REPLAY.name, f"its outputs depend on {next(iter(left), NO_STEP)}"))
         if nearest is None:
             raise NotCovered(f"its outputs depend on {next(iter(left), NO_STEP)}")
-        for cause, count in [] if self.kind.is_sampled else causes.items():
+        for cause, count in [] if self.kind.is_sampled and not self.is_first_replay else causes.items():
             reason = f"{count} of its {len(due)} outputs, which depend on {cause}"
-            self.reporter.link.tell(messages.Gap(self.kind.name, reason))
+            self.reporter.link.tell(messages.Gap(REPLAY.name if self.is_replay else self.kind.name, reason))
         return self.send_window(nearest, {}, bool(causes))
 
     def blame(self, name: str, worst: Worst) -> None:
@@ -158,6 +162,10 @@ class Check:
         part = smallest_part(self.reference, suspects, self.outputs, self.on_cpu, self.kind.device)
         if part is not None:
             return self.send_part(part)
+        replay = self.is_replay and self.reporter.any_kind_of(REPLAY, (self.traced,), {"device": self.kind.device})
+        if replay:
+            reason = "it is wrong, and the same compiled code was right before it was captured"
+            return self.reporter.tell(messages.Wrong(replay.number, self.reporter.where(), "wrong-values", reason, True))
         steps = self.masks.get(name, leading.steps)
         return self.send_window(worst, self.traced.place_of(steps[-1]) if steps else {}, False)
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import time
-from typing import Any, Callable, Hashable, Iterator
-
-import torch
+from typing import Any, Callable, Hashable
 
 from .. import messages, patches, private
 from ..errors import pass_on_if_from_handler
+from ..private.custom import compiles_cuda_graphs
 from ..shared import CALLS, IN_FLIGHT
+from .cuda_graphs import REPLAY
 from .graph_check import Check
 from .imports import after_import
 from .kinds import Operator, size_class
 from .reporter import Reporter
 from .traced import Traced
+from .within import unseen
 
 MOST_WAITS = 16  # a gradient scaler starts at 2^16, and halves that after each overflow
 SECONDS_FOR_CLASSES = 30  # of judging one graph; after them, only a size in a new octave makes a new kind
@@ -30,6 +31,8 @@ class CompiledGraph(Operator):
         self.name = "graph::backward" if traced.is_backward else "graph::forward"
         self.may_make_nan, self.is_graph = False, True
         self.checks, self.seconds = 0, 0.0
+        self.may_replay = compiles_cuda_graphs()
+        self.replayed: set[int] = set()  # the kinds of which a replay has been checked
 
     def key_of(self, args: Any, keywords: Any) -> Hashable:
         is_fine = self.seconds < SECONDS_FOR_CLASSES
@@ -43,14 +46,17 @@ class CompiledGraph(Operator):
             return compiled(inputs)
         reporter.counters[CALLS] += 1
         reporter.counters[kind.number] += 1
-        check = None
-        if kind.is_covered and (reporter.checks_all or reporter.kinds.is_due(kind)):
+        check, replays = None, []
+        # Its first run is a warm-up, and the second records the CUDA graph and replays it.
+        awaits_replay = self.may_replay and kind.number not in self.replayed and reporter.counters[kind.number] <= 4
+        if kind.is_covered and (reporter.checks_all or reporter.kinds.is_due(kind) or awaits_replay):
             with reporter.harmless(kind), reporter.cuda_graphs.held_off(kind.device), unseen(kind.device):
                 check = Check(reporter, kind, self.traced, inputs)
         reporter.counters[IN_FLIGHT] = kind.number
         try:
             try:
-                with check.log if check is not None and check.log.names else contextlib.nullcontext():
+                log = check.log if check is not None and check.log.names else contextlib.nullcontext()
+                with log, reporter.within.changed(graphed=lambda: replays.append(True)):
                     results = compiled(inputs)
             except Exception:
                 reporter.take_back(kind)
@@ -61,9 +67,17 @@ class CompiledGraph(Operator):
                     reporter.counters[IN_FLIGHT] = 0
                     self.checks += 1
                     start = time.monotonic()
+                    check.is_replay = bool(replays) and kind.is_sampled
+                    check.is_first_replay = check.is_replay and kind.number not in self.replayed
+                    self.replayed.update([kind.number] * len(replays))
                     check.judge(may_wait=self.checks <= MOST_WAITS)
                     self.seconds += time.monotonic() - start
                     kind.is_sampled = True
+            elif replays and kind.is_covered and kind.number not in self.replayed:
+                self.replayed.add(kind.number)
+                reporter.tell(
+                    messages.Gap(REPLAY.name, "no replay of a compiled graph was among its runs that were judged")
+                )
         except Exception as error:
             reporter.tell_of_error(kind, error)
             raise
@@ -71,15 +85,6 @@ class CompiledGraph(Operator):
             reporter.counters[IN_FLIGHT] = 0
         reporter.after_graph(self.name, [results[i] for i in self.traced.visible if i < len(results)])
         return results
-
-
-@contextlib.contextmanager
-def unseen(device: torch.device) -> Iterator[None]:
-    """Neither the hook nor the program's random streams notice what happens in it."""
-    streams = torch.random.fork_rng([device] if device.type == "cuda" else [])
-    host = contextlib.nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
-    with private.outside_the_program(), streams, host, torch.inference_mode(False), torch.no_grad():
-        yield
 
 
 class Graphs:

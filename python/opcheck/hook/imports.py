@@ -8,6 +8,8 @@ from typing import Any, Callable
 
 from ..errors import suppress
 
+WAITING: set[Any] = set()  # the tracers of `once_defined`
+
 
 class AroundImport:
     """A finder that finds nothing itself, and has `around` run the loading of one module."""
@@ -30,7 +32,7 @@ class AroundImport:
         execute = loader.exec_module
 
         def execute_within(module: Any) -> None:
-            del loader.exec_module
+            vars(loader).pop("exec_module", None)
             self.around(lambda: execute(module))
             sys.meta_path.remove(self)
 
@@ -41,7 +43,40 @@ class AroundImport:
         pass
 
 
-def after_import(name: str, callback: Callable[[], None]) -> None:
+def once_defined(name: str, is_done: Callable[[], bool]) -> None:
+    """For a module that may still be running: `is_done` is called before each of its lines, until it says True."""
+    frame: Any = sys._getframe()
+    names = vars(sys.modules[name])
+    while frame is not None and not (frame.f_globals is names and frame.f_code.co_name == "<module>"):
+        frame = frame.f_back
+    if is_done() or frame is None:
+        return
+    outer = frame.f_trace  # a debugger's, or another of these
+
+    def on_line(frame: Any, event: str, value: Any) -> Any:
+        nonlocal outer
+        outer = outer and outer(frame, event, value)
+        is_over = True
+        with suppress(Exception):
+            is_over = is_done() or event == "return"
+        if not is_over:
+            return on_line
+        frame.f_trace = outer
+        WAITING.discard(on_line)
+        if not WAITING and sys.gettrace() is no_tracing:
+            sys.settrace(None)
+        return outer
+
+    WAITING.add(on_line)
+    frame.f_trace = on_line
+    sys.settrace(sys.gettrace() or no_tracing)
+
+
+def no_tracing(*_: Any) -> None:
+    """A frame's own tracer is called only while its thread has one."""
+
+
+def after_import(name: str, callback: Callable[[], Any]) -> None:
     def load_and_call(load: Callable[[], None]) -> None:
         load()
         with suppress(Exception):  # the program's import must not fail for it

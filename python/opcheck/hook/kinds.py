@@ -68,17 +68,21 @@ class Operator:
     def __init__(self, operator: private.Operator) -> None:
         self.operator = operator
         self.computes = self.is_composite = self.is_custom = self.writes_list = self.is_graph = False
+        self.is_foreign = False  # it is not PyTorch's
         self.may_make_nan = self.ignores_first_values = self.has_bounds = False
         self.largest = 0  # elements of any call so far
         self.tensor_places: list[int] = []
-        self.plain_name = ""
+        self.name = self.plain_name = ""
+        self.writes: list[str] = []
+        self.subject: Any = None  # if it has a reference: a referenced.Subject
         self.record = Rule()
         if not private.is_kernel(operator):
             return  # a higher-order operator, such as torch.cond
         schema = private.schema_of(operator)
-        self.name: str = schema.name
+        self.name = schema.name
         self.plain_name = plain_name(self.name)
         self.record = record = rule_of(operator)
+        self.is_foreign = record.is_opaque
         self.is_composite = private.is_composite(operator) and record.computes
         self.computes = record.computes and not schemas.is_view(operator)
         self.is_custom = self.computes and operator.namespace != "aten"
@@ -93,6 +97,13 @@ class Operator:
         self.has_bounds = record.has_bounds
         self.ignores_first_values = record.uses_only_shapes or record.overwrites_first
         self.has_many_results = record.is_gradient or is_list == [True, True]
+
+    def take(self, subject: Any) -> None:
+        self.subject, self.record = subject, subject.record
+        self.may_make_nan = not subject.record.is_exact
+
+    def arguments(self, args: Any, keywords: Any) -> dict[str, Any]:
+        return schemas.arguments_of(self.operator, args, keywords)
 
     def with_tensors(self, args: Any) -> Any:
         """A hook is handed a tensor that wraps a number as that number, which few operators take back."""
@@ -112,8 +123,17 @@ class Operator:
         return has_grown
 
     def written(self, args: Any, keywords: Any) -> list[torch.Tensor]:
-        arguments = schemas.arguments_of(self.operator, args, keywords)
-        return list(tensors_in([arguments.get(name) for name in self.writes]))
+        arguments = self.arguments(args, keywords)
+        return list(tensors_in([arguments.get(name) for name in self.writes if name not in self.record.caches]))
+
+    def without_caches(self, args: Any, keywords: Any) -> Any:
+        if not self.record.caches:
+            return args, keywords
+        return [
+            value
+            for name, value in self.arguments(args, keywords).items()
+            if "cache" not in name and name not in self.record.caches
+        ], {}
 
     def results(self, args: Any, keywords: Any, result: Any) -> list[torch.Tensor]:
         """Those that a NaN would go on from. Later results may be workspaces, which hold anything."""
@@ -141,7 +161,9 @@ class Kind:
     looks: int = 0
     can_agree: bool | None = None
     disagreements: int = 0
+    calls_seen_into: int = 0
     is_graph: bool = False
+    is_custom: bool = False
     is_covered: bool = True
     announced: bool = False
     is_sampled: bool = False
@@ -202,7 +224,7 @@ class Kinds:
         dtype = name_of(dtypes[0] if dtypes else keywords.get("dtype") or torch.get_default_dtype())
         shapes = "+".join("x".join(map(str, t.shape)) or "0d" for t in tensors[:4] if is_plain(t)) or "any"
         kind = Kind(self.number, known.name, dtype, shapes, device, sum(tensor.numel() for tensor in tensors))
-        kind.is_graph = known.is_graph
+        kind.is_graph, kind.is_custom = known.is_graph, known.is_foreign
         self.counts[known] += 1
         self.number += 1
         return kind

@@ -126,7 +126,7 @@ class Passes:
 
     def before_backward(self, roots: Any) -> Any:
         """Gives the tensors that may get a gradient."""
-        if private.running_node() is not None:
+        if private.running_node() is not None or private.is_outside_the_program():
             return ()
         self.screen.settle()  # what is left of the last pass, where the program has no module
         conclude = self.inquiry.for_later("loss")
@@ -139,7 +139,7 @@ class Passes:
 
     def after_backward(self, leaves: Any, gradients: Any) -> None:
         """Before the program can skip the step, or replace the NaN."""
-        if private.running_node() is not None:
+        if private.running_node() is not None or private.is_outside_the_program():
             return
         nans = self.examiner.nans
         nans.is_between_backward_and_step = True

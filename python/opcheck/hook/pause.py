@@ -14,7 +14,7 @@ import enum
 import sys
 import time
 from types import CodeType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from .. import private
 from ..shared import CALLS, PAUSED_MILLISECONDS, STEP
@@ -60,7 +60,7 @@ class Pause:
     def __init__(self, link: Link, aim: Aim, on_missed_calls: Callable[..., None]) -> None:
         self.aim, self.on_missed_calls = aim, on_missed_calls
         self.checks_all: bool = link.options.all or aim.is_set
-        self.wakings = 0
+        self.wakings = self.holds = 0
         self.wanted = {device.split(":")[0] for device in link.options.devices}
         self.pending_call = PendingCall(self.settle)
         self.monitoring: Any = None  # sys.monitoring, once it tells of new code
@@ -153,7 +153,22 @@ class Pause:
     def is_woken_by_other_code(self) -> bool:
         return self.monitoring is not None and not self.checks_all
 
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """No pause begins in it."""
+        try:
+            self.holds += 1
+            yield
+        finally:
+            self.holds -= 1
+
+    def wake_if_free(self) -> None:
+        if self.cause is not None and private.may_turn_modes_off(sys._getframe()):
+            self.wake()
+
     def cause_to_pause(self) -> Cause | None:
+        if self.holds:
+            return None
         if not self.aim.has_step(self.counters[STEP] + 1):
             return Cause.OTHER_STEP
         if self.counters[CALLS] >= self.due:

@@ -20,6 +20,7 @@ from .modules import Modules
 from .nans import Nans
 from .pause import Pause
 from .places import Places
+from .within import Within
 
 
 class Reporter:
@@ -33,6 +34,8 @@ class Reporter:
         self.nans = Nans(self.tell, self.step, lambda: self.pause.cause is not None)
         self.after_graph: Callable[[str, list[Any]], None] = lambda name, outputs: None
         self.cuda_graphs = CudaGraphs()
+        self.within = Within()
+        self.has_met_extension = False  # whose function has had a watched tensor, outside any call that is judged
         self.defaults = settings.current(but=settings.STARTS_GPU)
         self.pause = Pause(link, self.aim, self.nans.note_missed_calls)
         self.connect(link)
@@ -72,7 +75,10 @@ class Reporter:
         self.defaults = {**settings.current(), **self.defaults}
 
     def kind_of(self, known: Operator, args: Any, keywords: Any) -> Kind | None:
-        """None for a call that is not watched."""
+        """None for a call that is not watched, or that another stands for."""
+        return None if self.within.is_covered else self.any_kind_of(known, args, keywords)
+
+    def any_kind_of(self, known: Operator, args: Any, keywords: Any) -> Kind | None:
         if self.aim.is_set and not (self.aim.has_step(self.step()) and self.aim.has_call(self.modules.running.call)):
             self.nans.note_missed_calls()
             self.pause.ask()
@@ -108,13 +114,27 @@ class Reporter:
             self.devices.add(kind.device)
         self.link.tell(
             messages.NewKind(
-                kind.number, self.where(), kind.name, kind.dtype, kind.shapes, str(kind.device), kind.is_graph
+                kind.number,
+                self.where(),
+                kind.name,
+                kind.dtype,
+                kind.shapes,
+                str(kind.device),
+                kind.is_graph,
+                kind.is_custom,
             )
         )
         kind.announced = True  # last, since a signal handler may raise anywhere
 
     def where(self) -> dict[str, Any]:
         return {**self.replayed_place, **self.places.current(), "step": self.step()}
+
+    def count(self, kind: Kind) -> None:
+        counters = self.counters
+        counters[CALLS] += 1
+        counters[kind.number] += 1
+        if counters[CALLS] >= self.pause.due:
+            self.pause.ask()
 
     def take_back(self, kind: Kind) -> None:
         """A call that raises an error has computed nothing."""

@@ -66,7 +66,7 @@ class CallLog(private.DispatchMode):
         keywords = keywords or {}
         name = called_name(private.schema_of(operator).name) if private.is_kernel(operator) else ""
         call = None
-        if name in self.names:
+        if name in self.names and not private.is_capturing_graph():
             with suppress(Exception):  # its step is then not covered
                 given = list(tensors_in((args, {key: x for key, x in keywords.items() if key != "out"})))
                 call = Logged(name, plain_arguments(operator, args, keywords), self.copied(given))

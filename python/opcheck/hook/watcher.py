@@ -11,13 +11,16 @@ import torch
 
 from .. import messages, patches, private
 from ..errors import suppress
-from ..shared import CALLS, IN_FLIGHT
+from ..shared import IN_FLIGHT
 from ..tensors import tensors_in
 from .collectives import Collectives
-from .custom_calls import run_custom
-from .examiner import UNLOOKED, Examiner
+from .custom_calls import operator_run
+from .examiner import Examiner
+from .functions import Functions
+from .graph_replays import Replays
 from .graphs import Graphs
 from .imports import after_import
+from .kinds import Operator
 from .launches import Launches
 from .link import Link
 from .passes import Passes
@@ -30,6 +33,7 @@ class Watcher(Examiner, private.WatchingMode):
         self.after_graph = self.passes.after_graph
         self.graphs = Graphs(self)
         self.collectives = Collectives(self)
+        self.functions = Functions(self)
 
     def start(self) -> None:
         patches.on_each_mode(self.pause.wake)
@@ -39,12 +43,14 @@ class Watcher(Examiner, private.WatchingMode):
         patches.around_each_thread(self.again)
         patches.before_each_blas_choice(self.complete_defaults)
         self.passes.start()
-        Launches(self).start()
+        Launches(self, self.functions.customs.gradients).start()
+        Replays(self.functions.customs).start()
         patches.around_each_capture(self.cuda_graphs.begin, self.cuda_graphs.end)
         os.register_at_fork(after_in_child=self.leave_parent)
         atexit.register(self.finish)
         after_import(private.INDUCTOR, self.graphs.start)
         self.collectives.start()
+        self.functions.start()
         self.enter_for_good()
 
     def leave_parent(self) -> None:
@@ -65,6 +71,7 @@ class Watcher(Examiner, private.WatchingMode):
         with suppress(Exception):  # the device has failed
             self.screen.settle()
         self.collectives.finish()
+        self.functions.finish()
         unseen = max(private.compiled_graphs() - self.graphs.forward, 0)
         self.link.tell(messages.End(unseen, private.is_compiler_kept_off()))
 
@@ -81,39 +88,47 @@ class Watcher(Examiner, private.WatchingMode):
         args = known.with_tensors(args)
         if private.is_jit_tracing() and private.is_kernel(operator):  # it would record even a look at a shape
             return private.run_with_jit_tracer(operator, args, keywords)
+        observers = self.within.observers
         if known.record.is_collective:
-            return self.collectives.run(known, args, keywords)
+            for observer in observers:
+                observer.before(known, args, keywords)
+            result = self.collectives.run(known, args, keywords)
+            for observer in observers:
+                observer.on_collective(args, result)
+            return result
         if known.record.is_wrapper:
-            with self.again():
+            with self.again(), self.within.changed(inside=None):
                 return private.run_kernel(operator, list(tensors_in((args, keywords))), args, keywords)
         if known.is_composite:  # under inference_mode they come here whole
             with self.again():
                 return private.call_with_keys(known.inner_keys, lambda: private.decompose(operator, args, keywords))
         if torch.is_grad_enabled():
             self.places.remember_forward(known.plain_name)
+        for observer in observers:
+            observer.before(known, args, keywords)
+        if known.is_custom:
+            result = self.functions.customs.call(known, args, keywords, operator_run(known, args, keywords, self))
+        else:
+            result = self.make(known, args, keywords)
+        for observer in observers:
+            observer.after(known, args, keywords, result)
+        return result
+
+    def make(self, known: Operator, args: Any, keywords: Any) -> Any:
+        """A call of one of PyTorch's own operators."""
         kind = self.kind_of(known, args, keywords) if known.computes else None
         if known.writes_list:
             private.count_write(args[0])
         if kind is None:
-            if known.computes:
+            if known.computes and not self.within.is_covered:
                 self.pause.note_unwatched_call()
-            return run_custom(known, args, keywords)[0] if known.is_custom else operator(*args, **keywords)
-        counters = self.counters
-        counters[CALLS] += 1
-        counters[kind.number] += 1
-        if counters[CALLS] >= self.pause.due:
-            self.pause.ask()
+            return known.operator(*args, **keywords)
+        self.count(kind)
         plan = self.before(known, kind, args, keywords)
-        counters[IN_FLIGHT] = kind.number
+        self.counters[IN_FLIGHT] = kind.number
         try:
             try:
-                if not known.is_custom:
-                    result = operator(*args, **keywords)
-                else:
-                    result, is_cast = run_custom(known, args, keywords, is_sampled=plan.capture is not None)
-                    if is_cast:
-                        plan = UNLOOKED
-                        self.put_off(kind, "autocast changed the dtypes of its inner calls")
+                result = known.operator(*args, **keywords)
             except Exception:
                 self.take_back(kind)
                 raise
@@ -122,5 +137,5 @@ class Watcher(Examiner, private.WatchingMode):
             self.tell_of_error(kind, error, known.record.may_lack_kernel)
             raise
         finally:
-            counters[IN_FLIGHT] = 0
+            self.counters[IN_FLIGHT] = 0
         return result

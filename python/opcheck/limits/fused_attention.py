@@ -24,6 +24,7 @@ MASK = "dropout mask"  # the label of this further output
 LAST_KEYS = NOTE + "the last key that each query sees"
 BLOCK = 1 << 19  # scores at a time
 SURPRISE = 45  # a right mask has a row, a column or a head this unlikely with a chance below e^-45
+TANH_ERROR = 2.0**-10  # PTX's tanh.approx is off by 2^-11 of its result
 CHANCE_STEP = 2.0**-7  # kernels round the chance to a byte
 
 
@@ -80,6 +81,7 @@ class Attention:
         self.shape = (*a.query.shape[:3], a.key.shape[2])
         if arguments.get("max_q") and (a.max_q, a.max_k) != self.shape[2:]:
             raise NotCovered("its lengths are not those of its tensors")
+        self.softcap: float = arguments.get("softcap", 0.0)
         self.limits = torch.finfo(a.query.dtype)
         self.flushes = "flushed-denormals" in modes
         self.lowest = self.limits.tiny * (1 if self.flushes else self.limits.eps / 2)  # what underflow can take
@@ -112,12 +114,17 @@ class Attention:
     def weights(self, rows: slice) -> tuple[Uncertain, torch.Tensor]:
         """Before dropout, with each row's log-sum-exp. They have the scores' errors, and not yet those of that sum."""
         scores = self.dot(self.query[:, :, rows] * self.scale, self.key, self.rescaled)
+        if self.softcap:  # whose slope is at most 1. A kernel that makes it of exponentials errs by a share of the cap
+            scores.mid = (scores.mid / self.softcap).tanh_().mul_(self.softcap)
+            scores.error += scores.mid.abs() * TANH_ERROR + self.softcap * (8 * self.computed)
         if getattr(self.given, "attn_bias", None) is not None:
             scores.mid += self.given.attn_bias.expand(self.shape)[:, :, rows]
             self.spoiled |= ~(scores.mid < math.inf).flatten(2).all(-1)
         if self.given.is_causal:
             scores.mid.masked_fill_(hidden_keys(self.given, rows), -math.inf)
         sums = scores.mid.logsumexp(-1, keepdim=True)
+        if getattr(self.given, "sinks", None) is not None:
+            sums = sums.logaddexp(self.given.sinks.double()[:, None, None])
         error = scores.error + (scores.mid.abs().nan_to_num_(0.0, 0.0) + 4) * (8 * self.computed)
         exponents = scores.mid - sums.nan_to_num(0.0, 0.0, 0.0)
         weights = exponents.exp()
@@ -210,6 +217,10 @@ class Attention:
                 weights.error * pull.abs() + (weights.mid + weights.error) * slack,
                 weights.noise * pull.abs() + kept.mid * of_weights.noise,
             )
+            if self.softcap:
+                capped = (self.query[:, :, rows] @ self.key.mT * (self.scale / self.softcap)).tanh_().square_()
+                of_scores.error += of_scores.mid.abs() * (capped * (2 * TANH_ERROR) + 16 * self.computed)
+                of_scores.mid *= 1 - capped
             of_scores = self.rounded(of_scores, max(self.shape[2:]), abs(self.scale) or 1)
             of_query.append(of_scores.times(self.key * self.scale))
             of_query[-1][1] += of_query[-1][0].abs() * weights.noise.sum(-1, keepdim=True)  # it may be a whole row's

@@ -61,6 +61,9 @@ class Sequences:
     after: int | None = None
     from_the_end: bool = False  # the last query's own key is the last; or else the first one's is the first
     bias: torch.Tensor | None = None  # [sequence, head, query, key]
+    softcap: float = 0.0  # the scores go through softcap * tanh(score / softcap)
+    sinks: torch.Tensor | None = None  # for each head, one more score, whose value is 0
+    slopes: torch.Tensor | None = None  # for each head, and perhaps each sequence: what a step of distance costs
 
     def blocks(self) -> Iterator[Block]:
         for number, member in enumerate(self.members):
@@ -85,20 +88,26 @@ class Sequences:
             scores += (chosen[-1].rows.stop - chosen[-1].rows.start) * len(chosen[-1].keys) * self.query.shape[1]
         return chosen, rest
 
+    def distance(self, block: Block) -> torch.Tensor:
+        rows = torch.arange(block.rows.stop - block.rows.start)
+        return torch.arange(len(block.keys)) - rows[:, None] - block.diagonal
+
     def hidden(self, block: Block) -> torch.Tensor:
-        distance = torch.arange(len(block.keys)) - torch.arange(block.rows.stop - block.rows.start)[:, None]
-        distance = distance - block.diagonal
+        distance = self.distance(block)
         most = self.query.shape[0] + self.key.shape[0]
         return (distance < -(most if self.before is None else self.before)) | (
             distance > (most if self.after is None else self.after)
         )
 
     def bias_of(self, block: Block) -> torch.Tensor | None:
-        if self.bias is None and self.before is None and self.after is None:
+        if self.bias is None and self.slopes is None and self.before is None and self.after is None:
             return None
         given = torch.zeros((1, 1, 1, 1), dtype=self.query.dtype)
         if self.bias is not None:
             given = self.bias[block.number, None, :, block.rows, block.columns]
+        if self.slopes is not None:
+            slopes = self.slopes[block.number] if self.slopes.dim() == 2 else self.slopes
+            given = given - slopes.double()[:, None, None] * self.distance(block).abs()
         return torch.where(self.hidden(block), given.new_full((), -math.inf), given)
 
     def attend(self, block: Block) -> tuple[torch.Tensor, torch.Tensor]:
@@ -124,6 +133,7 @@ class Sequences:
     def as_dense_call(self, block: Block) -> dict[str, Any]:
         tensors = {"query": self.query[block.queries], "key": self.key[block.keys], "value": self.value[block.keys]}
         plain = {"attn_bias": self.bias_of(block), "is_causal": False, "dropout_p": 0.0, "scale": self.scale}
+        plain.update(softcap=self.softcap, sinks=self.sinks)
         return {**{name: by_heads(tensor) for name, tensor in tensors.items()}, **plain}
 
     def forward(self, sums: torch.Tensor | None, modes: list[str]) -> list[Expectation]:

@@ -21,7 +21,7 @@ from ..limits.backward import Backward, can_be_bounded
 from ..limits.balls import Units
 from ..limits.draws import Draws
 from ..limits.expectation import Expectation, widened
-from ..rules import draws_numbers, in_float64, is_pointwise, rule_of
+from ..rules import Rule, draws_numbers, in_float64, is_pointwise, rule_of
 from ..rules.record import Estimate, Given
 from ..tensors import dtype_named, is_inexact
 from .trial import Survey, Trial
@@ -61,14 +61,22 @@ def change_between(trial: torch.Tensor, reference: torch.Tensor) -> torch.Tensor
 
 
 class Estimator:
-    def __init__(self, call: Call, operands: Outputs, outputs: Outputs, others: Sequence[str] = ()) -> None:
-        """`others` are the outputs that another oracle judges."""
+    def __init__(
+        self,
+        call: Call,
+        operands: Outputs,
+        outputs: Outputs,
+        others: Sequence[str] = (),
+        subject: tuple[Any, Rule] | None = None,
+    ) -> None:
+        """`others` are the outputs that another oracle judges. `subject` is a function and its record, where PyTorch
+        has none."""
         self.notes = {label: note for label, note in outputs.items() if label.startswith(parts.NOTE)}
         outputs = {label: output for label, output in outputs.items() if label not in self.notes}
         self.call, self.operands, self.outputs, self.others = call, operands, outputs, others
-        self.function = find_function(call.function)
+        self.function = subject[0] if subject else find_function(call.function)
         self.registered = hasattr(self.function, "tags")
-        self.record = rule_of(self.function)
+        self.record = subject[1] if subject else rule_of(self.function)
         dtypes = {real_dtype(t.dtype) for t in [*operands.values(), *outputs.values()] if is_inexact(t)}
         self.half = next((dtype for dtype in HALVES if dtype in dtypes), None)
         self.compute = torch.float64 if dtypes == {torch.float64} else torch.float32
@@ -78,6 +86,9 @@ class Estimator:
         self.reference: Outputs | None = None
         self.bounds: dict[str, torch.Tensor] = {}  # the radii that are derived
         self.incoming: dict[tuple[torch.Size, torch.dtype, int], torch.Tensor] = {}
+
+    def with_operands(self, operands: Outputs) -> Estimator:
+        return Estimator(self.call, operands, self.outputs, self.others)
 
     def seeded(self, output: torch.Tensor, seed: int) -> torch.Tensor:
         """Every trial has the same, and making it under a dispatch mode costs as much as a small call."""
@@ -129,11 +140,13 @@ class Estimator:
             results = dataclasses.replace(self.call, autocast=None).run(self.reading, operands, CPU, self.seeded)
         return {label: widened(t if t.layout == torch.strided else t.to_dense()) for label, t in results.items()}
 
+    def plain_arithmetic(self) -> Arithmetic:
+        cast = unit(self.half) if self.half and self.call.autocast else 0.0
+        return Arithmetic(self.compute, self.half or self.compute, cast, self.record.factor_error)
+
     def arithmetic_of(self, modes: list[str]) -> Arithmetic | None:
         """None if the modes cannot change this call."""
-        half = unit(self.half) if self.half else 0.0
-        products = self.record.factor_error
-        plain = Arithmetic(self.compute, self.half or self.compute, half if self.call.autocast else 0.0, products)
+        half, plain = unit(self.half) if self.half else 0.0, self.plain_arithmetic()
         single = self.compute == torch.float32
         effects: dict[str, dict[str, Any]] = {
             "tf32": {"products": 2.0**-10} if self.survey.has_products and single else {},
@@ -303,6 +316,8 @@ class Estimator:
 
     def find_reference(self) -> Outputs:
         self.require_one_result()
+        if not self.record.has_cpu_kernel:
+            raise NotCovered("it has no CPU kernel")
         try:
             results = self.nearest_reading()
         except (NotCovered, MemoryError):
@@ -315,7 +330,35 @@ class Estimator:
         if made == {torch.float64} and self.survey.roundings == 1 and not self.survey.sums:
             self.compute, self.half = torch.float64, None  # narrower operands are promoted first
         self.bounds = self.derived_radii(results)
+        if self.record.is_opaque:
+            self.require_sound_kernel(results)
         return self.judged(results)
+
+    def require_sound_kernel(self, results: Outputs) -> None:
+        """A custom operator's CPU kernel may take float64 for another dtype, and give garbage. It stands as the
+        reference only if it gives the same, to rounding, in the call's own dtypes or else in float32."""
+        for change in (torch.clone, lambda t: t.to(torch.float32 if t.is_floating_point() else t.dtype, copy=True)):
+            try:
+                native = self.natively(change)
+            except Exception:
+                continue
+            radii = self.radii(
+                results, self.arithmetic_of(["half-intermediates"]) or self.plain_arithmetic(), [], False
+            )
+            for label, value in results.items():
+                given = native.get(label, torch.empty(0))
+                rounding = value.abs() * 2 * unit(real_dtype(given.dtype)) if is_inexact(given) else 0
+                if (
+                    given.shape != value.shape
+                    or (change_between(widened(given), value) > radii[label] + rounding).any()
+                ):
+                    break
+            else:
+                return
+            break
+        raise NotCovered(
+            "its CPU kernel is no reference, since it gives other results in float64 than in its own dtypes"
+        )
 
     def is_plainly_right(self, reference: Outputs) -> bool:
         """Whether the outputs are within the last step's own error, to which trials could only add."""

@@ -73,9 +73,7 @@ def natural_sizes(estimator: Estimator) -> Outputs:
 def noise(estimator: Estimator) -> Expectations:
     """Where terms cancel, an error far below their own size is all that any implementation can reach."""
     if estimator.promoted:  # an integer that a float cannot hold is another number by the time that it is used
-        estimator = Estimator(
-            estimator.call, {**estimator.operands, **estimator.promoted}, estimator.outputs, estimator.others
-        )
+        estimator = estimator.with_operands({**estimator.operands, **estimator.promoted})
     expected = estimator.expectations([])
     if isinstance(estimator.record, ByProperties):
         return expected  # its radii are ranges
@@ -142,7 +140,7 @@ def likely(estimator: Estimator, modes: list[str]) -> Expectations:
     ):
         return {}
     values = {label: due.value for label, due in expected.items() if is_inexact(due.value)}
-    describe = SUMS.get(estimator.function.overloadpacket)
+    describe = SUMS.get(estimator.function.overloadpacket) if estimator.registered else None
     described = describe(Named(**estimator.arguments(estimator.operands))) if describe else None
     count = described.count if described else max(estimator.survey.terms.values(), default=1)
     if count < LONG:

@@ -7,16 +7,18 @@ from typing import Callable
 
 import torch
 
-from .. import private, schemas, tensors
+from .. import private, references, schemas, tensors
 from ..calls import Call
 from ..channel import Channel
-from ..errors import explain
+from ..errors import NotCovered, explain
 from ..limits.expectation import Expectations, send
 from ..loading import for_good
 from ..messages import AskAcceptance, AskLikely, AskNoise, AskSufficient, Estimate
+from ..rules.referenced import reference_named
 from . import second_look
 from .estimator import Estimator
 from .graphs import GraphEstimator
+from .referenced import ReferenceEstimator
 
 
 def answer(estimator: Estimator | GraphEstimator, request: Estimate) -> Expectations:
@@ -38,8 +40,10 @@ def receive_call(
     call = Call(**(request.call or {}))
     forms = call.operands + request.outputs
     received = [tensors.laid_out(storage, form) for storage, form in zip(tensors.receive(channel, forms), forms)]
-    if call.function.startswith("torch.ops."):
+    if call.function.startswith("torch.ops.") and call.custom is None:
         name = "::".join(call.function.split(".")[2:4])
+        if not name.startswith("aten::"):
+            references.load_files()  # they may import its library
         schemas.load_namespace(name)
         if not private.schemas_named(name):
             load_customisations()
@@ -48,7 +52,12 @@ def receive_call(
     operands, outputs = dict(zip(names[:count], received)), dict(zip(names[count:], received[count:]))
     if call.graph is not None:
         return GraphEstimator(call, operands, outputs)
-    return Estimator(call, operands, outputs, request.others)
+    if call.custom is None:
+        return Estimator(call, operands, outputs, request.others)
+    failure, record = references.load_files(), reference_named(call.custom["name"])
+    if failure or record is None:
+        raise NotCovered(failure or "its reference is not the same in every process")
+    return ReferenceEstimator(call, operands, outputs, request.others, record)
 
 
 def serve(channel: Channel, load_customisations: Callable[[], None]) -> None:

@@ -163,14 +163,18 @@ def on_each_loss_scaler(callback: Callable[[Any], None]) -> None:
     scaler._lazy_init_scale_growth_tracker = call_and_begin
 
 
-def before_each_triton_launch(module: str, name: str, callback: Callable[[str, Any, Any], None]) -> None:
-    """Triton's own hook for launches is not called by its interpreter, and does not give the arguments."""
+def before_each_triton_launch(module: str, name: str, callback: Callable[[Any, Any, Any, Any], None]) -> None:
+    """Triton's own hook for launches is not called by its interpreter, and does not give the arguments. `callback` gets
+    the kernel's Python function, one that launches it, and the arguments and keywords."""
     launcher = getattr(sys.modules[module], name)
     run = launcher.run
 
     @functools.wraps(run)
     def call_and_run(self: Any, *args: Any, **keywords: Any) -> Any:
-        callback(self.fn.__name__, args, keywords)
+        def launch(args: Any, keywords: Any) -> None:
+            run(self, *args, **keywords)
+
+        callback(self.fn, launch, args, keywords)
         return run(self, *args, **keywords)
 
     hide_from_dynamo(call_and_run)

@@ -228,10 +228,6 @@ def call_with_keys(keys: Any, function: Callable[[], Result]) -> Result:
         return function()
 
 
-def is_any_autocast_on() -> bool:
-    return not all(map(torch._C._dispatch_tls_is_dispatch_key_excluded, AUTOCAST))
-
-
 def is_jit_tracing() -> bool:
     """It is not while the kernel runs of a call that torch.jit.trace has recorded."""
     return bool(torch._C._is_tracing())
@@ -614,12 +610,12 @@ def may_use_tf32(device: torch.device) -> bool:
 @contextlib.contextmanager
 def outside_the_program() -> Iterator[None]:
     """With no mode and no autocast."""
-    OWN_WORK.is_on = True
+    was_on, OWN_WORK.is_on = is_outside_the_program(), True
     try:
         with torch.utils._python_dispatch._disable_current_modes(), torch._C._DisableAutocast():
             yield
     finally:
-        OWN_WORK.is_on = False
+        OWN_WORK.is_on = was_on
 
 
 def is_outside_the_program() -> bool:

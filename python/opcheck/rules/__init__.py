@@ -11,6 +11,7 @@ from . import (  # noqa: F401  (they fill the registry)
     grouped_products,
     histograms,
     indexing,
+    kernels,
     library_layers,
     linalg,
     losses,

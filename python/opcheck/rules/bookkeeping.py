@@ -15,6 +15,9 @@ from .registry import aten, namespaces, operators, rule
     operators("inductor", "_alloc_from_pool _reinterpret_tensor resize_storage_bytes_"),
     operators("symm_mem", "_barrier _rendezvous get_remote_tensors nccl_wait_signal nccl_wait_for_signal"),
     operators("symm_mem", "nvshmem_wait_for_signal"),
+    # vLLM's. What plans the work of attention is judged with that.
+    operators("_C", "weak_ref_tensor get_cuda_view_from_cpu_tensor get_scheduler_metadata"),
+    operators("_vllm_fa3_C", "get_scheduler_metadata"),
     aten("""
         detach_ t_ transpose_ squeeze_ unsqueeze_ unsafe_split unsafe_split_with_sizes record_stream pin_memory
         _pin_memory _efficientzerotensor _fused_sdp_choice _assert_async _assert_scalar _assert_tensor_metadata _linalg_check_errors
@@ -35,7 +38,11 @@ class Bookkeeping(Rule):
     computes = False
 
 
-@rule(namespaces("fsdp"))
+@rule(
+    namespaces("fsdp"),
+    # vLLM's, which find a layer by its name, and may return without a word while the engine warms up.
+    operators("vllm", "unified_attention_with_output unified_kv_cache_update moe_forward moe_forward_shared"),
+)
 class Wrapper(Bookkeeping):
     is_wrapper = True
 

@@ -81,6 +81,11 @@ class Rule:
     has_recurrent_precision: ClassVar[bool] = False  # it follows cudnn.rnn.fp32_precision
     may_lack_kernel: ClassVar[bool] = False  # the library's "not supported" is no fault
 
+    caches: ClassVar[
+        tuple[str, ...]
+    ] = ()  # arguments of which a call touches only a little, and the rest holds anything
+    has_cpu_kernel: ClassVar[bool] = True  # or what is registered as one is none
+
     overwrites_first: ClassVar[bool] = False  # what its first argument held does not count
 
     def require_support(self, arguments: Arguments, architecture: str) -> None:

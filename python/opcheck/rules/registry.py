@@ -67,6 +67,13 @@ class Custom(Rule):
     is_opaque = True
 
 
+@rule(namespaces("aiter"))
+class WithoutCpuKernel(Custom):
+    """It registers its GPU's function for the CPU too."""
+
+    has_cpu_kernel = False
+
+
 PLAIN, CUSTOM = Rule(), Custom()
 RULES.update(aten=PLAIN, prims=PLAIN)
 
@@ -128,4 +135,5 @@ def in_float64(function: Any) -> Function:
 
 def record_message(operator: private.Operator) -> messages.Record:
     record = rule_of(operator)
-    return messages.Record(written_names(operator), list(record.constants), record.computation.value)
+    ground = "cpu-kernel" if record.is_opaque else "pytorch"
+    return messages.Record(written_names(operator), list(record.constants), record.computation.value, ground)

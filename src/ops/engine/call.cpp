@@ -11,7 +11,10 @@ std::string argument_of(const std::string& operand) { return operand.substr(0, o
 
 }  // namespace
 
+bool Call::is_function() const { return !registered.empty() && registered.find("::") == std::string::npos; }
+
 std::string Call::name() const {
+  if (is_function()) return registered;
   return op != nullptr ? op->name + (in_place ? "_" : "") : registered.substr(0, registered.find('.'));
 }
 
@@ -38,7 +41,10 @@ std::vector<std::string> Call::written_operands() const {
     arguments.push_back(spec.updated);
   std::vector<std::string> names;
   for (const auto& operand : arguments.empty() ? Args().operands() : args.operands()) {
-    if (std::count(arguments.begin(), arguments.end(), argument_of(operand.first)) > 0) names.push_back(operand.first);
+    const auto is_meant = [&](const std::string& name) {
+      return name == operand.first || name == argument_of(operand.first);
+    };
+    if (std::ranges::any_of(arguments, is_meant)) names.push_back(operand.first);
   }
   return names;
 }

@@ -50,12 +50,26 @@ struct Context {
 /// What an operator computes, as far as that decides which library and which instructions a device uses for it.
 enum class Computation { Other, Product, Convolution, Attention, BatchNorm, AtomicSum };
 
+/// What the record of a registered call has its values compared with.
+enum class Ground {
+  PyTorch,
+  CpuKernel,  // a custom operator's own, in float64
+  Reference,  // the user's or opcheck's, for a custom operator or a Python function
+};
+
+/// The module that has a Python function, or that registers a custom operator.
+struct Home {
+  std::string module = {};
+  std::string folder = {};  // in which it is looked for, unless it is installed
+  bool is_trusted = false;  // a watched program has named it. A file may come from anyone, and chooses no import
+};
+
 struct Call {
   const Operator* op = nullptr;  // null for a registered operator
   /// For the catalogue: every parameter in the operator's order, and then perhaps `out`. For a registered operator:
   /// as they were given, and in the schema's order once `bound`.
   Args args = {};
-  std::string registered = {};  // "aten::add", or with its overload "aten::add.Tensor"
+  std::string registered = {};  // "aten::add", with its overload "aten::add.Tensor", or a function's "kernels:gate"
   bool in_place = false;        // of the catalogue's: "add_"
   /// Whether PyTorch has named the overload of a registered operator, and its record has told the following.
   bool bound = false;
@@ -64,7 +78,11 @@ struct Call {
   std::optional<Computation> computation = {};
   std::vector<std::string> on_cpu = {};  // operands that stay there
   Context context = {};
+  Ground ground = Ground::PyTorch;
+  Home home = {};
 
+  /// Of a Python function that has a reference. Its arguments arg0, arg1 and so on go by position.
+  bool is_function() const;
   /// As a report has it: "softmax", "add_", "aten::add".
   std::string name() const;
   /// Of the data operands. For a registered operator, of its first inexact one.

@@ -157,6 +157,20 @@ void add_watch(Page& page, const stored::Watch& watch, const std::vector<stored:
   for (const std::string& line : watch_summary(watch)) page.paragraph(printable(line), 2);
 }
 
+void add_stubs(Page& page, const stored::Watch& watch) {
+  constexpr size_t kShown = 5;
+  std::vector<std::string> stubs;
+  for (const stored::Watch::Gap& gap : watch.not_covered) {
+    if (!gap.ignored && !gap.stub.empty() && std::ranges::count(stubs, gap.stub) == 0) stubs.push_back(gap.stub);
+  }
+  if (stubs.empty()) return;
+  const size_t more = stubs.size() - std::min(stubs.size(), kShown);
+  stubs.resize(stubs.size() - more);
+  page.lines_to_paste("To have them judged, fill this in with plain PyTorch and give the file to --references",
+                      "import opcheck\n" + join(stubs, "\n"));
+  if (more > 0) page.paragraph(fmt::format("The report has {} more.", more), 2);
+}
+
 void add_facts(Page& page, const std::string& name, const Json& value, size_t indent) {
   if (value.is_null() || value.empty() || (value.is_string() && value.get_ref<const std::string&>().empty())) return;
   if (value.is_object() && value.contains("unavailable")) {
@@ -204,6 +218,7 @@ std::string console_summary(const stored::Report& report, const ConsoleStyle& st
   }
   if (style.verbosity > 0 || style.show_gaps) {
     for (const std::string& gap : report.run.not_covered) page.paragraph("Not covered: " + gap, 0);
+    if (report.watch) add_stubs(page, *report.watch);
   }
   return std::move(page).text();
 }

@@ -98,11 +98,10 @@ void add_listed_checks(Failure& failure, const stored::Entry& entry) {
   }
   const auto is_property = [](const OutputCheck& check) { return contains(check.spec.label, " "); };
   std::erase_if(failure.outputs, is_property);
-  const bool ends_by_itself = failure.symptom == Symptom::Crash || failure.symptom == Symptom::Hang ||
-                              failure.symptom == Symptom::RuntimeError ||
-                              failure.symptom == Symptom::ValidInputRefused ||
-                              failure.symptom == Symptom::InputChanged ||
-                              (failure.symptom == Symptom::OutOfBounds && failure.route == kUserRoute);
+  const bool ends_by_itself =
+      failure.symptom == Symptom::Crash || failure.symptom == Symptom::Hang ||
+      failure.symptom == Symptom::RuntimeError || failure.symptom == Symptom::ValidInputRefused ||
+      failure.symptom == Symptom::InputChanged || (failure.symptom == Symptom::OutOfBounds && is_guarded(failure.test));
   if (failure.outputs.empty() && !ends_by_itself) {
     throw UsageError(
         fmt::format("the case {} breaks a rule that only opcheck can check; 'opcheck run REPORT' replays it",
@@ -176,6 +175,8 @@ int wave_size_of(const stored::Report& report, const std::string& name) {
 
 }  // namespace
 
+bool is_guarded(const Case& c) { return c.context.function || c.is_function() || !c.home.module.empty(); }
+
 Failure Failure::of(const stored::Report& report, const ReportedProblem& reported, const std::string& folder) {
   stored::Entry entry = *reported.entry;
   const std::string& id = entry.id;
@@ -201,6 +202,12 @@ Failure Failure::of(const stored::Report& report, const ReportedProblem& reporte
         "the case {} changes from run to run within its limit, which only 'opcheck soak' shows", quote(id)));
   if (!entry.call && entry.op.starts_with("c10d::"))
     throw UsageError(fmt::format("{} is a collective, which cannot be run again alone", quote(id)));
+  if (!entry.call && (reported.finding->layer == "custom" || reported.finding->layer == "graph")) {
+    throw UsageError(
+        fmt::format("{} was not saved: it cannot be run again outside its program, or others of its "
+                    "operator were saved before it",
+                    quote(id)));
+  }
   if (!entry.call) throw UsageError(fmt::format("the report had no room for the case {}", quote(id)));
   if (entry.saved && folder.empty()) {
     throw UsageError(

@@ -48,4 +48,7 @@ struct Failure {
   static Failure of(const stored::Report& report, const ReportedProblem& reported, const std::string& folder);
 };
 
+/// Whether the call is of code from outside PyTorch, which a reproducer imports, and runs inside guard bands.
+bool is_guarded(const Case& c);
+
 }  // namespace opcheck::repro

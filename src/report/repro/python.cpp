@@ -94,7 +94,7 @@ std::string helpers_for(const std::string& source) {
   std::string helpers;
   std::vector files{embedded_file("report/repro/generate.py")};
   std::ranges::copy_if(python_files(), std::back_inserter(files), [](const EmbeddedFile& file) {
-    return file.path == "gradients.py" || file.path == "bridge/guards.py" || file.path.starts_with("adapters/");
+    return file.path == "gradients.py" || file.path == "guards.py" || file.path.starts_with("adapters/");
   });
   for (const EmbeddedFile& file : files) {
     std::string needed;
@@ -124,6 +124,7 @@ std::string output_name(const Failure& failure, size_t number) {
 /// What call.py.in needs. It makes the call as calls.py does.
 Json call_data(const Case& c, SavedNumbers& saved) {
   torch::PythonCall call = c.context.function ? torch::user_call(c) : torch::PythonCall::of(c);
+  if (c.is_function()) call.function = "function";
   for (torch::PythonCall::Argument& argument : call.arguments) {
     if (is_private_number(c, argument.name))
       argument.value = torch::PythonCall::Name{saved.source(numbers_literal(*c.args.find(argument.name)))};
@@ -154,6 +155,14 @@ Json call_data(const Case& c, SavedNumbers& saved) {
     data["leaves"].push_back(
         {{"name", torch::variable_name(name)}, {"is_written", std::count(written.begin(), written.end(), name) > 0}});
   return data;
+}
+
+/// Of a custom operator, only the module is imported.
+UserFunction imported_for(const Case& c) {
+  if (c.context.function) return *c.context.function;
+  if (!c.is_function()) return {c.home.module, "", c.home.folder};
+  const size_t colon = c.registered.find(':');
+  return {c.registered.substr(0, colon), c.registered.substr(colon + 1), c.home.folder};
 }
 
 /// What script.py.in needs to import the user's function.
@@ -193,7 +202,7 @@ std::string python_reproducer(const Failure& failure, const std::string& own_fol
   SavedNumbers saved(failure.saved_folder);
   const Context& context = failure.test.context;
   std::string call = fill_template("report/repro/python/call.py.in", call_data(failure.test, saved));
-  if (context.function) {
+  if (is_guarded(failure.test)) {
     Json guarded{{"call", indented(call)}, {"operands", Json::array()}};
     for (const auto& operand : failure.args.operands())
       guarded["operands"].push_back(torch::variable_name(operand.first));
@@ -210,7 +219,7 @@ std::string python_reproducer(const Failure& failure, const std::string& own_fol
             {"saved_folder",
              failure.saved_folder.empty() ? "" : torch::python_string(public_path(own_folder, failure.saved_folder))},
             {"tensor_file", torch::python_string(failure.tensor_file)},
-            {"function", context.function ? function_data(*context.function, own_folder) : Json()},
+            {"function", is_guarded(failure.test) ? function_data(imported_for(failure.test), own_folder) : Json()},
             {"graph", graph_data(failure.test, saved)},
             {"both_shapes", context.compile == Shapes::Both},
             {"forcing", forcing_data(failure.forced)},

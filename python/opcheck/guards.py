@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..private import DispatchMode
+from .private import DispatchMode
 
 
 def in_guard_bands(tensor: torch.Tensor, name: str, bands: list[Any], is_new: bool = False) -> torch.Tensor:

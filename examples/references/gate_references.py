@@ -1,0 +1,6 @@
+import opcheck
+
+
+@opcheck.reference("gate:gate")
+def gate(values, gates):
+    return values * gates.sigmoid()
