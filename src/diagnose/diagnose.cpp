@@ -125,6 +125,8 @@ void add_result_findings(const Evidence& evidence, std::vector<Finding>& finding
           finding.evidence.push_back(std::move(summary));
         if (const std::optional<SharedTraits> shared = traits_of_failures(evidence, problem.example))
           finding.evidence.push_back(shared->counts);
+        if (problem.shrunk && problem.example.where && !evidence.entries[problem.entries[0]].verdict.pattern.empty())
+          finding.evidence.push_back("in the program, " + evidence.entries[problem.entries[0]].verdict.pattern);
         finding.workaround = view.curing_setting();
         add_library_evidence(problem, finding);
         finding.known = fault;

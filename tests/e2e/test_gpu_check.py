@@ -34,7 +34,7 @@ def check(opcheck, double):
         "one_hot one_hot-torch smoke-torch",
         "training behaviours collectives doctor",
         "planted smoke cases stress",
-        pytest.param("screening layers families cases-torch stress-torch", marks=thorough),
+        pytest.param("screening replays layers families cases-torch stress-torch", marks=thorough),
     ],
 )
 def test_the_steps_pass_on_a_healthy_gpu_and_leave_one_archive(opcheck, check, steps):

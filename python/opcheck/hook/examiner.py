@@ -46,6 +46,13 @@ class Plan:
 UNLOOKED = Plan()
 
 
+def with_aliases(written: list[torch.Tensor], args: Any, keywords: Any) -> list[torch.Tensor]:
+    """`x.add_(x.detach())` changes both of its operands."""
+    storages = {private.storage_address(tensor) for tensor in written}
+    others = [t for t in tensors_in((args, keywords)) if not any(t is own for own in written)]
+    return written + [t for t in others if is_plain(t) and private.storage_address(t) in storages]
+
+
 def capture_of(known: Operator, args: Any, keywords: Any, earlier: dict[int, Any], is_brief: bool = False) -> Capture:
     if known.subject is None:
         return Capture(known.operator, args, keywords, earlier, is_brief)
@@ -79,7 +86,7 @@ class Examiner(Reporter):
                     written = known.written(args, keywords)
                     if any(map(is_freed, written)):
                         return plan
-                    plan.earlier = {id(tensor): tensor.clone() for tensor in written}
+                    plan.earlier = {id(tensor): tensor.clone() for tensor in with_aliases(written, args, keywords)}
                 plan.operands = operands
         return plan
 

@@ -8,6 +8,7 @@ import collections
 import functools
 import inspect
 import sys
+import threading
 from typing import Any, Callable
 
 import torch
@@ -25,7 +26,7 @@ from .capture import is_plain
 from .custom_calls import Customs
 from .examiner import Examiner
 from .homes import home_of_module, name_of_script
-from .imports import after_import, once_defined
+from .imports import after_import, once_defined, once_script_runs
 from .kinds import Operator, key_of
 from .referenced import Subject, fits_a_case
 from .within import apart, unseen
@@ -125,18 +126,19 @@ class Functions:
                 self.sought.add(name)
                 by_module[name.split(":")[0]].append(name)
         for module, own in by_module.items():
-            self.seek_in(module, own)
+            follow = functools.partial(self.follow_all, module, own)
+            if module != "__main__":
+                once_defined(module, follow) if module in sys.modules else after_import(module, follow)
+        users = {module: own for module, own in by_module.items() if self.declared.intersection(own)}
+        if users and threading.current_thread() is threading.main_thread():
+            once_script_runs(functools.partial(self.seek_in_script, users))
 
-    def seek_in(self, module: str, names: list[str]) -> None:
-        def follow_all(loaded: str) -> bool:
-            return all([self.follow(loaded, name) for name in names])
+    def seek_in_script(self, by_module: dict[str, list[str]]) -> None:
+        names = [name for module in {"__main__", name_of_script()} for name in by_module.get(module, ())]
+        once_defined("__main__", functools.partial(self.follow_all, "__main__", names))
 
-        if module in ("__main__", name_of_script()):
-            once_defined("__main__", lambda: follow_all("__main__"))
-        if module in sys.modules and module != "__main__":
-            once_defined(module, lambda: follow_all(module))
-        elif module != "__main__":
-            after_import(module, lambda: follow_all(module))
+    def follow_all(self, loaded: str, names: list[str]) -> bool:
+        return False not in [self.follow(loaded, name) for name in names]
 
     def follow(self, loaded: str, name: str) -> bool:
         """False while the module does not have it."""

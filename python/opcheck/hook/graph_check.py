@@ -165,7 +165,9 @@ class Check:
         replay = self.is_replay and self.reporter.any_kind_of(REPLAY, (self.traced,), {"device": self.kind.device})
         if replay:
             reason = "it is wrong, and the same compiled code was right before it was captured"
-            return self.reporter.tell(messages.Wrong(replay.number, self.reporter.where(), "wrong-values", reason, True))
+            return self.reporter.tell(
+                messages.Wrong(replay.number, self.reporter.where(), "wrong-values", reason, True)
+            )
         steps = self.masks.get(name, leading.steps)
         return self.send_window(worst, self.traced.place_of(steps[-1]) if steps else {}, False)
 

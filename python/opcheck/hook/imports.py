@@ -43,12 +43,38 @@ class AroundImport:
         pass
 
 
+def is_frame_of(name: str, frame: Any) -> bool:
+    return frame.f_code.co_name == "<module>" and frame.f_globals is vars(sys.modules[name])
+
+
+def running_frame_of(name: str) -> Any:
+    frame: Any = sys._getframe()
+    while frame is not None and not is_frame_of(name, frame):
+        frame = frame.f_back
+    return frame
+
+
+def once_script_runs(callback: Callable[[], None]) -> None:
+    """A sitecustomize, or the package of `python -m`, may import PyTorch before it."""
+    if running_frame_of("__main__") is not None or sys.gettrace() not in (None, no_tracing):
+        return callback()
+
+    def on_call(frame: Any, *_: Any) -> Any:
+        if not is_frame_of("__main__", frame):
+            return None
+        WAITING.discard(on_call)
+        sys.settrace(no_tracing if WAITING else None)
+        with suppress(Exception):
+            callback()
+        return frame.f_trace
+
+    WAITING.add(on_call)
+    return sys.settrace(on_call)
+
+
 def once_defined(name: str, is_done: Callable[[], bool]) -> None:
     """For a module that may still be running: `is_done` is called before each of its lines, until it says True."""
-    frame: Any = sys._getframe()
-    names = vars(sys.modules[name])
-    while frame is not None and not (frame.f_globals is names and frame.f_code.co_name == "<module>"):
-        frame = frame.f_back
+    frame = running_frame_of(name)
     if is_done() or frame is None:
         return
     outer = frame.f_trace  # a debugger's, or another of these

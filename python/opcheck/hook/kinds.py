@@ -103,7 +103,9 @@ class Operator:
         self.may_make_nan = not subject.record.is_exact
 
     def arguments(self, args: Any, keywords: Any) -> dict[str, Any]:
-        return schemas.arguments_of(self.operator, args, keywords)
+        """In the schema's order."""
+        given = schemas.arguments_of(self.operator, args, keywords)
+        return {name: given[name] for name in schemas.names_and_defaults(self.operator)[0] if name in given}
 
     def with_tensors(self, args: Any) -> Any:
         """A hook is handed a tensor that wraps a number as that number, which few operators take back."""

@@ -346,6 +346,8 @@ class Estimator:
                 results, self.arithmetic_of(["half-intermediates"]) or self.plain_arithmetic(), [], False
             )
             for label, value in results.items():
+                if is_inexact(value):  # garbage moves far in a trial too
+                    radii[label] = radii[label].minimum((value.abs() + rms(value)) / 20)
                 given = native.get(label, torch.empty(0))
                 rounding = value.abs() * 2 * unit(real_dtype(given.dtype)) if is_inexact(given) else 0
                 if (

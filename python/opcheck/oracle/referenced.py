@@ -64,7 +64,7 @@ class ReferenceEstimator(Estimator):
         def function(*args: Any, **keywords: Any) -> Any:
             args, keywords = prepare((args, keywords))
             with Widening():
-                return record.call(*args, **keywords)
+                return record.call(args, keywords)
 
         super().__init__(call, operands, outputs, others, (function, record))
         self.referenced = record

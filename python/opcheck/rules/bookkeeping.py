@@ -17,6 +17,7 @@ from .registry import aten, namespaces, operators, rule
     operators("symm_mem", "nvshmem_wait_for_signal"),
     # vLLM's. What plans the work of attention is judged with that.
     operators("_C", "weak_ref_tensor get_cuda_view_from_cpu_tensor get_scheduler_metadata"),
+    operators("_C", "release_dnnl_matmul_handler init_cpu_memory_env"),
     operators("_vllm_fa3_C", "get_scheduler_metadata"),
     aten("""
         detach_ t_ transpose_ squeeze_ unsqueeze_ unsafe_split unsafe_split_with_sizes record_stream pin_memory

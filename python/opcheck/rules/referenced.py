@@ -151,7 +151,7 @@ class Referenced(Rule):
         given = ", ".join([*(f"arg{i}" for i in range(len(args))), *keywords])
         raise NotCovered(f"its reference takes ({', '.join(signature.parameters)}), and the call has ({given})")
 
-    def call(self, *args: Any, **keywords: Any) -> Any:
+    def call(self, args: Sequence[Any], keywords: Arguments) -> Any:
         self.require_form(keywords)
         bound = self.bound(args, keywords)
         try:

@@ -116,6 +116,13 @@ class PackedProduct(Referenced):
         c.copy_(a @ b if bias is None else torch.addmm(bias, a, b))
 
 
+@reference("_C::compute_slot_mapping_kernel_impl")
+def slots(query_start_loc: Any, positions: Any, block_table: Any, slot_mapping: Any, block_size: int) -> None:
+    first, end = int(query_start_loc[0]), int(query_start_loc[-1])
+    sequences, own = torch.repeat_interleave(query_start_loc.diff().long()), positions[first:end]
+    slot_mapping[first:end] = block_table[sequences, own // block_size].long() * block_size + own % block_size
+
+
 @reference("_C::greedy_argmax")
 class Greedy(ReferencedByProperties):
     parameters = "logits"

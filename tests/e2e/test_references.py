@@ -1,0 +1,293 @@
+"""Custom operators and Python functions: with a reference of the user's, and with none."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, python, reproducers, run_script, tool
+from test_watch import ON_CPU, QUICK, plain_output, snippet, watch
+
+CUSTOM = Path(__file__).parent / "programs/custom"
+GIVEN = ["--references", CUSTOM / "references.py"]
+slow = pytest.mark.slow
+pytestmark = pytest.mark.usefixtures("stand_in")
+
+
+def gaps(run):
+    return {gap["op"]: gap["reason"] for gap in run.report["watch"]["not_covered"]}
+
+
+def wrong(run):
+    return {entry["op"]: entry["symptom"] for entry in run.wrong}
+
+
+@pytest.mark.parametrize(("device", "dtype"), [("cuda", "bfloat16"), pytest.param("cpu", "float32", marks=slow)])
+def test_results_writes_and_gradients_are_judged_and_the_program_is_left_alone(opcheck, device, dtype):
+    command, options = [python(), CUSTOM / "program.py", device, dtype], ["--device", f"torch:{device}", *GIVEN, *QUICK]
+    assert watch(opcheck, *command, options=options, code=0).out == plain_output(*command)
+    for planted, named in (
+        ("gate add_into norm never", {"mylib::gate", "mylib::add_into", "mylib:Norm.fused", "mylib:softmax_into"}),
+        ("gate-gradient cube-gradient input", {"mylib::gate", "mylib:cube", "mylib:softmax_into"}),
+    ):
+        run = watch(opcheck, *command, options=options, env={"PLANT": planted}, code=1)
+        assert (set(wrong(run)), set(run.findings)) == (named, {"custom-kernel-wrong"})
+
+
+def test_a_wrong_call_is_shrunk_saved_and_reproduced(opcheck):
+    planted = {"PLANT": "add_into cube-gradient", "STAND_IN": ""}
+    run = watch(
+        opcheck, python(), CUSTOM / "program.py", "cpu", "float32", options=[*ON_CPU, *GIVEN], env=planted, code=1
+    )
+    assert [[problem["shrunk"] for problem in finding["problems"]] for finding in run.report["findings"]] == [
+        [True]
+    ] * 2
+    scripts = reproducers(opcheck, run)
+    assert len(scripts) == 2
+    for script in scripts:
+        assert (run_script(script).returncode, "AssertionError" in run_script(script, env=planted).stderr) == (0, True)
+    again = ["run", run.path, "--python", python(), *QUICK]
+    assert set(wrong(opcheck(*again, *GIVEN, env=planted, code=1))) == {"mylib::add_into", "mylib:cube"}
+    opcheck(*again, *GIVEN, code=0)
+    assert "give it a reference with --references" in opcheck(*again, code=2).err
+
+
+def test_a_case_file_chooses_no_import(opcheck):
+    opcheck.write("open('imported', 'w')\ndef f(x): return x", "evil.py")
+    custom = {"module": "evil", "folder": str(opcheck.folder)}
+    cases = [{"op": op, "args": {"x": [[1.0]]}, "custom": custom} for op in ("evil:f", "evil::f", "mylib::add_into")]
+    cases[2]["args"]["total"] = [[1.0]]
+    options = [*ON_CPU, "--python", python(), *GIVEN]
+    for chosen, code in ((cases[:2], 2), (cases[2:], 0)):
+        opcheck("run", opcheck.write({"cases": chosen}), *options, env={"PYTHONPATH": opcheck.folder}, code=code)
+    assert not (opcheck.folder / "imported").exists()
+
+
+PROGRAM = """
+def raises(x): return x * 2
+def misfit(x, y): return x * y
+def returns_nothing(x): return x * 2
+def uncalled(x): return x
+class NoFunction: pass
+x = torch.ones(3)
+raises(x), misfit(x, x), returns_nothing(x)
+"""
+MISTAKES = """
+import opcheck
+opcheck.reference("snippet:raises")(lambda x: x.nothing())
+opcheck.reference("snippet:misfit")(lambda x: x)
+opcheck.reference("__main__:returns_nothing")(lambda x: None)
+opcheck.reference("snippet:uncalled")(lambda x: x)
+opcheck.reference("snippet:NoFunction")(lambda x: x)
+opcheck.reference("nowhere::operator")(lambda x: x)
+"""
+
+
+def test_a_reference_that_cannot_be_used_is_named_and_blames_no_device(opcheck):
+    program, options = snippet(opcheck, PROGRAM), ["--references", opcheck.write(MISTAKES, "mistakes.py")]
+    run = watch(opcheck, *program, options=options, code=3)
+    assert run.findings == ["not-judged"]
+    assert {name: reason[:52] for name, reason in gaps(run).items()} == {
+        "snippet:raises": "its reference raises AttributeError at mistakes.py:3",
+        "snippet:misfit": "its reference takes (x), and the call has (x, y)",
+        "__main__:returns_nothing": "its reference returns nothing new, and the call resu",
+        "--references snippet:uncalled": "nothing of that name was called",
+        "--references snippet:NoFunction": "it is a type, and no function; name an operator as l",
+        "--references nowhere::operator": "nothing of that name was called",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("import opcheck\n@opcheck.reference\ndef f(x): pass", "ValueError at bad.py:2: write @opcheck.reference("),
+        pytest.param("def f(:", "SyntaxError", marks=slow),
+        pytest.param("", "has no function under", marks=slow),
+    ],
+)
+def test_a_file_that_cannot_be_loaded_is_no_pass(opcheck, text, words):
+    options = ["--references", opcheck.write(text, "bad.py"), "--ignore", "*"]
+    assert (
+        words in gaps(watch(opcheck, *snippet(opcheck, "torch.ones(3).exp()"), options=options, code=3))["--references"]
+    )
+    assert "there is no file 'none.py'" in watch(opcheck, "true", options=["--references", "none.py"], code=2).err
+
+
+UNGUARDED = """
+print("the program runs", file=open("runs.txt", "a"))
+def double(x): return x * 2.1
+double(torch.ones(3))
+"""
+
+
+def test_a_script_without_a_guard_is_not_run_again(opcheck):
+    given = opcheck.write("import opcheck\nopcheck.reference('snippet:double')(lambda x: 2 * x)", "given.py")
+    run = watch(opcheck, *snippet(opcheck, UNGUARDED), options=["--references", given], code=1)
+    assert (set(wrong(run)), (opcheck.folder / "runs.txt").read_text()) == ({"snippet:double"}, "the program runs\n")
+    assert "cannot be run again outside its program" in opcheck("repro", run.path, code=2).err
+
+
+LARGE = """
+def rows(x):
+    y = x * 2
+    y[-1] *= 1.05
+    return y
+def columns(x): return x - x.mean(0)
+x = torch.randn(4200, 4096, dtype=torch.bfloat16)
+rows(x), columns(x)
+"""
+
+
+@slow
+def test_a_large_call_is_judged_by_its_rows_only_if_they_are_independent(opcheck):
+    text = "from opcheck import reference\nreference('snippet:rows')(lambda x: 2 * x)\n"
+    given = opcheck.write(text + "reference('snippet:columns')(lambda x: x - x.mean(0))", "given.py")
+    run = watch(opcheck, *snippet(opcheck, LARGE, "cpu"), options=[*ON_CPU, *QUICK, "--references", given], code=1)
+    assert [(entry["op"], entry["in_part"]) for entry in run.wrong] == [("snippet:rows", True)]
+    assert "its rows depend on each other" in gaps(run)["snippet:columns"]
+
+
+def test_the_example_passes_and_its_unwritten_tail_is_named(opcheck):
+    folder, env = ROOT / "examples/references", {"TRITON_INTERPRET": 1}
+    command, options = (
+        [tool("triton") / "bin/python", folder / "gate.py"],
+        ["--references", folder / "gate_references.py"],
+    )
+    watch(opcheck, *command, options=options, env=env, code=0)
+    run = watch(opcheck, *command, options=[*options, *QUICK], env={**env, "PLANT": 1}, code=1)
+    assert [(entry["op"], entry["reason"]) for entry in run.wrong] == [
+        ("gate:gate", "zero: from element 512 on (118 of 630)")
+    ]
+    (gap,) = watch(opcheck, *command, env=env, code=3).report["watch"]["not_covered"]
+    assert gap["stub"].startswith('@opcheck.reference("gate:gate")\ndef gate(values, gates):\n')
+
+
+OVERRUN = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def fill(out, BLOCK: tl.constexpr):
+    tl.store(out + tl.arange(0, BLOCK), 1.0)
+
+@triton.jit
+def count(out):
+    tl.atomic_add(out, 1.0)
+
+@torch.library.custom_op("demo::filled", mutates_args=())
+def filled(x: torch.Tensor) -> torch.Tensor:
+    out = torch.empty_like(x)
+    fill[(1,)](out, BLOCK=8)
+    return out
+
+total = torch.zeros(1)
+count[(3,)](total)
+fill[(1,)](torch.zeros(15), BLOCK=16)
+print(total.item(), filled(torch.ones(9))[0].item())
+"""
+
+
+def test_a_triton_kernel_may_not_write_past_its_tensors_or_leave_an_operators_result_unwritten(opcheck):
+    command = [tool("triton") / "bin/python", opcheck.write(OVERRUN, "kernel.py")]
+    run = watch(opcheck, *command, options=[*ON_CPU, *QUICK], env={"TRITON_INTERPRET": 1}, code=1)
+    assert (wrong(run), run.out) == ({"triton::fill": "out-of-bounds", "demo::filled": "never-written"}, "3.0 1.0\n")
+    assert gaps(run)["demo::filled"] == "it calls triton::fill, and has no reference"
+
+
+def opaque(opcheck, names, code):
+    return watch(opcheck, python(), CUSTOM / "opaque.py", *names.split(), options=[*ON_CPU, *QUICK], code=code)
+
+
+def test_an_operator_of_plain_calls_is_judged_by_those(opcheck):
+    run = opaque(opcheck, "plain plain_nan", 0)
+    assert {"aten::mm", "aten::silu"} <= {entry["op"] for entry in run.report["cases"]}
+    assert [run.report["watch"]["first_nan"][key] for key in ("made_by", "op")] == ["model", "aten::log"]
+
+
+def test_one_that_computes_outside_pytorch_is_never_judged_and_gets_a_stub(opcheck):
+    names = "by_numpy by_address into_zeros random_numbers"
+    run = opaque(opcheck, names, 3)
+    assert (set(gaps(run)), run.out) == ({f"opaque::{name}" for name in names.split()}, "2\n")
+    assert '@opcheck.reference("opaque::by_numpy")\n    def by_numpy(x):\n' in run.err
+
+
+def test_what_needs_no_reference_can_fail_it(opcheck):
+    due = {
+        "leaves_the_tail": "never-written",
+        "overruns": "out-of-bounds",
+        "differs": "bits-differ",
+        "makes_nan": "nan",
+    }
+    run = opaque(opcheck, " ".join(due), 1)
+    assert wrong(run) == {f"opaque::{name}": symptom for name, symptom in due.items()}
+    assert set(gaps(run)) == set(wrong(run))
+
+
+BOTH_KERNELS = """
+import ctypes
+@torch.library.custom_op("demo::sound", mutates_args=(), device_types="cpu")
+def sound(x: torch.Tensor) -> torch.Tensor:
+    return x * 2
+sound.register_kernel("cuda", lambda x: x * 2.1)
+@torch.library.custom_op("demo::takes_any_for_float32", mutates_args=(), device_types="cpu")
+def unsound(x: torch.Tensor) -> torch.Tensor:
+    return x.contiguous().view(torch.float32)[: len(x)].to(x.dtype) * 2
+unsound.register_kernel("cuda", lambda x: x * 2)
+sound(torch.ones(5)), unsound(torch.ones(5))
+"""
+
+
+def test_a_cpu_kernel_is_a_reference_only_where_it_is_sound(opcheck):
+    run = watch(opcheck, *snippet(opcheck, BOTH_KERNELS), code=1)
+    assert set(wrong(run)) == {"demo::sound"}
+    assert "its CPU kernel is no reference" in gaps(run)["demo::takes_any_for_float32"]
+
+
+OTHER_SIGNATURE = """
+@torch.library.custom_op("_C::silu_and_mul", mutates_args=["out"])
+def known(out: torch.Tensor, input: torch.Tensor) -> None:
+    out.copy_(input[:, :4])
+@torch.library.custom_op("_C::gelu_and_mul", mutates_args=["out"])
+def other(out: torch.Tensor, input: torch.Tensor, swapped: bool) -> None:
+    out.copy_(input[:, :4])
+known(torch.empty(3, 4), torch.randn(3, 8)), other(torch.empty(3, 4), torch.randn(3, 8), True)
+"""
+
+
+def test_a_built_in_reference_is_only_for_its_own_signature(opcheck):
+    run = watch(opcheck, *snippet(opcheck, OTHER_SIGNATURE), code=1)
+    assert set(wrong(run)) == {"_C::silu_and_mul"}
+    assert gaps(run) == {"_C::gelu_and_mul": "its signature is not the one that opcheck's reference was written for"}
+
+
+@pytest.fixture(scope="module")
+def native(tmp_path_factory):
+    library, prefix = tmp_path_factory.mktemp("native") / "native.so", tool("torch-2.13.0")
+    folders = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
+    build = [
+        shutil.which("g++"),
+        "-std=c++20",
+        "-shared",
+        "-fPIC",
+        CUSTOM / "native.cpp",
+        *folders,
+        "-lc10",
+        "-ltorch_cpu",
+    ]
+    subprocess.run([*build, "-o", library], check=True)
+    return f"torch.ops.load_library({json.dumps(str(library))})\nx = torch.ones(6)\n"
+
+
+@slow
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
+def test_operators_in_cpp_are_seen_however_they_are_registered(opcheck, native, mode):
+    calls = (
+        "torch.ops.native.halve_into(x, torch.zeros(6)), torch.ops.native.composed(x), torch.ops.native.short_of_one(x)"
+    )
+    run = watch(
+        opcheck, *snippet(opcheck, f"{native}with torch.{mode}(): {calls}", "cpu"), options=[*ON_CPU, *QUICK], code=1
+    )
+    assert (set(gaps(run)), wrong(run)) == (
+        {"native::halve_into", "native::short_of_one"},
+        {"native::short_of_one": "never-written"},
+    )
