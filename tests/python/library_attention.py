@@ -295,6 +295,14 @@ def add_for_cpu(isa):
 
 
 add_for_cpu("vec")
+sample("_C::cpu_attn_reshape_and_cache", faults="page scale")(
+    lambda: writing(
+        lambda *caches: [for_cpu("vec", name, t.view(torch.uint8)) for name, t in zip(("key", "value"), caches)],
+        FLOAT8,
+        **SCALES,
+        isa="vec",
+    )
+)
 add_for_cpu("amx")
 
 

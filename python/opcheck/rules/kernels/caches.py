@@ -31,6 +31,9 @@ class Writing(Referenced):
         """As [page, token, head, width]."""
         return cache
 
+    def codes_for(self, values: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+        return quantised(values, chosen).value
+
     def page_size(self, a: Named) -> int:
         return int(a.value_cache.shape[1:].numel() // a.value.shape[1:].numel())
 
@@ -77,7 +80,7 @@ class Writing(Referenced):
             return label, Expectation(value, radius, derived=True)
         scale: Any = getattr(a, f"{name[0]}_scale", None)
         chosen = after.view(torch.uint8).view(-1)[places].view(after.dtype)
-        value.view(-1)[places] = quantised(tokens.double() / one_scale(scale), chosen).value
+        value.view(-1)[places] = self.codes_for(tokens.double() / one_scale(scale), chosen)
         return f"the values in {label}", Expectation(value, radius, widened(after), derived=True)
 
 

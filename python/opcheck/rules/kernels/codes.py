@@ -32,8 +32,15 @@ def codes_of(dtype: torch.dtype) -> torch.Tensor:
     return every[every.isfinite()].unique()
 
 
-def quantised(values: torch.Tensor, output: torch.Tensor, slack: float = SLACK) -> Expectation:
-    return nearest(values, codes_of(output.dtype), output.double(), values.abs().nan_to_num(0.0, 0.0) * slack)
+def quantised(values: torch.Tensor, output: torch.Tensor) -> Expectation:
+    return nearest(values, codes_of(output.dtype), output.double(), values.abs().nan_to_num(0.0, 0.0) * SLACK)
+
+
+def truncated(values: torch.Tensor, output: torch.Tensor) -> torch.Tensor:
+    """What each code must stand for, of a quantiser that may also cut a value off towards zero."""
+    codes, given = codes_of(output.dtype), output.double()
+    below = codes[torch.bucketize(values.abs().nan_to_num() * (1 - SLACK), codes, right=True) - 1] * values.sign()
+    return torch.where(given == below, given, quantised(values, output).value)
 
 
 def scales(values: torch.Tensor, output: torch.Tensor) -> Expectation:

@@ -15,6 +15,7 @@ from ...references import reference
 from ..record import Arguments, Named
 from ..referenced import Referenced, ReferencedByProperties, Selection
 from .caches import Writing
+from .codes import truncated
 from .paged import Attending, Form, as_float8
 
 COLUMNS_KEPT = 1 << 18  # elements of each weight, which vLLM frees once oneDNN has packed it
@@ -50,6 +51,10 @@ class CpuWriting(Writing):
 
     def note(self, arguments: Arguments, result: Any) -> None:
         LAYOUTS[arguments["key_cache"].data_ptr()] = arguments["isa"]
+
+    def codes_for(self, values: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+        """It drops the bits that float8 does not have (csrc/cpu/cpu_attn_fp8.hpp)."""
+        return truncated(values, chosen)
 
     def by_token(self, a: Named, name: str, cache: torch.Tensor) -> torch.Tensor:
         if a.isa == "amx" and a.key_cache.element_size() == 1:
