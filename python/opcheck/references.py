@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import os
 import re
 import sys
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, Callable, TypeVar
 
 VARIABLE = "OPCHECK_REFERENCES"  # the files of --references, one a line: src/cli/references.cpp
 NAME = re.compile(r"\w+::\w+(\.\w+)?|\w+(\.\w+)*:\w+(\.\w+)*", re.ASCII)
 REFERENCES: dict[str, Any] = {}
+STATELESS = {"__future__", "opcheck", "torch", "numpy", "einops", "math", "functools", "itertools", "typing"}
+IMPORTED: set[str] = set()  # by the files
 Written = TypeVar("Written", bound=Callable[..., Any])
 
 
@@ -68,6 +71,15 @@ def described(error: BaseException) -> str:
     return f"{type(error).__name__}{place}: {error}"
 
 
+def imports_in(code: CodeType) -> set[str]:
+    own = {each.argval.split(".")[0] for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"}
+    return own.union(*(imports_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def imports_other_code() -> bool:
+    return not IMPORTED <= STATELESS
+
+
 def run_file(path: str, number: int) -> None:
     """`import opcheck` gives this package meanwhile, and the modules beside the file can be imported."""
     module, theirs = ModuleType(f"opcheck_references_{number}"), sys.modules.get("opcheck")
@@ -78,7 +90,9 @@ def run_file(path: str, number: int) -> None:
     sys.path.append(folder)
     try:
         with open(path, "rb") as file:
-            exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+        IMPORTED.update(imports_in(code))
+        exec(code, vars(module))
     finally:
         sys.path.reverse()
         sys.path.remove(folder)

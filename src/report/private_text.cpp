@@ -36,7 +36,9 @@ bool is_no_value(std::string_view before, std::string_view number, std::string_v
 
 /// The judge's own words about values and shapes hold only places and sizes.
 void withhold_from(Verdict& verdict) {
-  if (verdict.status == Status::Pass || !verdict.mismatches.empty() || verdict.symptom == Symptom::WrongShape) return;
+  const bool is_of_places = verdict.symptom == Symptom::WrongShape || verdict.symptom == Symptom::NeverWritten ||
+                            verdict.symptom == Symptom::BitsDiffer;
+  if (verdict.status == Status::Pass || !verdict.mismatches.empty() || is_of_places) return;
   verdict.reason = without_numbers(verdict.reason);
   verdict.pattern = without_numbers(verdict.pattern);
 }

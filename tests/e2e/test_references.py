@@ -128,6 +128,95 @@ def test_a_script_without_a_guard_is_not_run_again(opcheck):
     assert "cannot be run again outside its program" in opcheck("repro", run.path, code=2).err
 
 
+HEALTHY = """
+import functools, gated
+from torch.utils.checkpoint import checkpoint
+HISTORY = torch.zeros(3)
+class Norm(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        HISTORY.add_(1)
+        context.save_for_backward(x)
+        return x.square(), x.sum(-1)
+    @staticmethod
+    def backward(context, gradient, _): return 2 * context.saved_tensors[0] * gradient
+def norm(x): return Norm.apply(x)
+def rounded(a, b): return a.bfloat16().float() @ b.bfloat16().float()
+def masked(x): return x.masked_fill(x < 0, torch.finfo(x.dtype).min)
+def with_scratch(x, scratch): return x / scratch.copy_(x.sum())
+def route(x): return x.sort(descending=True, stable=True).indices[:, :4].int()
+def capped(x): return 30 * (2 * torch.sigmoid(x / 15) - 1)
+def as_numbers(x): return {"sum": x.sum().item()}
+@functools.lru_cache
+def table(n): return torch.arange(n) * 2.0
+class Base:
+    factor = 2
+    @classmethod
+    def scaled(cls, x): return x * cls.factor
+class Derived(Base):
+    factor = 3
+x = torch.rand(64, 32, requires_grad=True)
+checkpoint(lambda x: norm(x)[0] * x, x, use_reentrant=False).T.sum().backward()
+x = x.detach() - 0.2
+rounded(x, x.T), masked(x), with_scratch(x, torch.zeros(())), route((x * 9).round()), capped(x / 5), as_numbers(x), table(4)
+gated.scaled(x)
+print(HISTORY.tolist(), Derived.scaled(x).sum().item(), table.cache_info().misses)
+"""
+FOR_HEALTHY = """
+import gated, opcheck, torch
+opcheck.reference("snippet:norm")(lambda x: (x * x, x.sum(-1)))
+opcheck.reference("snippet:rounded")(lambda a, b: a.bfloat16() @ b.bfloat16())
+opcheck.reference("snippet:masked")(lambda x: x.masked_fill(x < 0, torch.finfo(x.dtype).min))
+opcheck.reference("snippet:with_scratch")(lambda x, scratch: x / x.sum())
+opcheck.reference("snippet:route")(lambda x: x.topk(4).indices)
+opcheck.reference("snippet:capped")(lambda x: 30 * torch.tanh(x / 30))
+opcheck.reference("snippet:as_numbers")(lambda x: {"sum": x.sum().item()})
+opcheck.reference("snippet:table")(lambda n: torch.arange(n) * 2.0)
+opcheck.reference("snippet:Base.scaled")(lambda cls, x: x * cls.factor)
+opcheck.reference("gated:scaled")(lambda x: x * gated.SCALE)
+"""
+
+
+def test_kernels_as_people_write_them_pass_and_run_as_before(opcheck):
+    opcheck.write("SCALE = 2.0\ndef scaled(x): return x * SCALE", "gated.py")
+    options = [*ON_CPU, *QUICK, "--references", opcheck.write(FOR_HEALTHY, "given.py")]
+    program = snippet(opcheck, HEALTHY.replace("x = torch.rand", "torch.manual_seed(0)\nx = torch.rand"), "cpu")
+    assert watch(opcheck, *program, options=options, code=0).out == plain_output(*program)
+    program = snippet(opcheck, HEALTHY + "gated.SCALE = 3.0\ngated.scaled(x[1:])", "cpu")
+    assert "that the program has changed" in gaps(watch(opcheck, *program, options=options, code=3))["gated:scaled"]
+
+
+HIDDEN = """
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x): return x * 2
+    @staticmethod
+    def backward(context, gradient): return gradient.as_strided(gradient.shape, (gradient.shape[1], 1)) * 2
+def scale(x): return Scale.apply(x)
+def beside_a_mask(x): return (x * 1.01).masked_fill(x < 0.5, -1e9)
+x = torch.rand(64, 32, requires_grad=True)
+scale(x).backward(torch.rand(64, 32)), scale(x), scale(x)
+scale(x).backward(torch.rand(32, 64).T)
+beside_a_mask(x.detach())
+"""
+
+
+def test_neither_a_mask_nor_a_contiguous_gradient_hides_a_fault(opcheck):
+    text = "import opcheck\nopcheck.reference('snippet:scale')(lambda x: 2 * x)\n"
+    text += "opcheck.reference('snippet:beside_a_mask')(lambda x: x.masked_fill(x < 0.5, -1e9))"
+    options = [*ON_CPU, *QUICK, "--references", opcheck.write(text, "given.py")]
+    run = watch(opcheck, *snippet(opcheck, HIDDEN, "cpu"), options=options, code=1)
+    assert set(wrong(run)) == {"snippet:scale", "snippet:beside_a_mask"}
+
+
+@slow
+def test_a_function_with_a_reference_is_still_compiled(opcheck):
+    text = "def f(x): return x * 2\nx = torch.ones(3)\nf(x)\n"
+    text += "torch.compile(f, backend=lambda graph, _: print('compiled') or graph, fullgraph=True)(x)"
+    given = opcheck.write("import opcheck\nopcheck.reference('snippet:f')(lambda x: 2 * x)", "given.py")
+    assert watch(opcheck, *snippet(opcheck, text, "cpu"), options=[*ON_CPU, "--references", given]).out == "compiled\n"
+
+
 LARGE = """
 def rows(x):
     y = x * 2

@@ -182,7 +182,7 @@ def test_signals_to_every_process_of_a_job_cut_no_long_call_and_lose_no_judge(op
     assert (process.stdout.read(), process.wait()) == ("saved [10, 15]\n", 128 + signal.SIGTERM)
     statuses = {entry["op"]: entry["status"] for entry in report_of(opcheck)["cases"]}
     assert [statuses[op] for op in ("aten::lgamma", "aten::digamma")] == ["pass"] * 2
-    assert [gap["reason"] for gap in report_of(opcheck)["watch"]["not_covered"]] == ["it has no reference but itself"]
+    assert report_of(opcheck)["watch"]["not_covered"] == []
 
 
 def at_a_terminal(start, *command, **more):

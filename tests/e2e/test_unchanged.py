@@ -9,8 +9,8 @@ from conftest import planted, python, run_script, tool
 PROGRAMS = Path(__file__).parent / "programs"
 
 
-def watch(opcheck, *words, device="torch:cpu", **more):
-    return opcheck("watch", "--device", device, "--investigate", 0, "--", *words, **more)
+def watch(opcheck, *words, device="torch:cpu", options=(), **more):
+    return opcheck("watch", "--device", device, "--investigate", 0, *options, "--", *words, **more)
 
 
 def test_tracing_transforms_autocast_and_freed_storage_give_the_same_results(opcheck):
@@ -20,15 +20,15 @@ def test_tracing_transforms_autocast_and_freed_storage_give_the_same_results(opc
     assert run.out.splitlines() == plain.stdout.splitlines()
     assert "aten::zeros_like" in {entry["op"] for entry in run.report["cases"]}
     gaps = {gap["op"]: gap["reason"] for gap in run.report["watch"]["not_covered"]}
-    assert gaps.keys() == {"situations::product", "situations::release", "situations::rows"}
-    assert gaps["situations::release"] == "a tensor reaches beyond its storage"
+    assert gaps.keys() == {"situations::release"}
 
 
 def test_what_needs_care_is_still_judged(opcheck):
     program = [python(), PROGRAMS / "delicate.py"]
-    healthy = watch(opcheck, *program, code=3)
-    assert {gap["op"] for gap in healthy.report["watch"]["not_covered"]} == {"delicate::product", "delicate::twice"}
-    run = watch(opcheck, *program, "wrong", code=1)
+    text = "import opcheck\nopcheck.reference('delicate::twice')(lambda x: 2 * x)"
+    options = ["--references", opcheck.write(text, "given.py")]
+    watch(opcheck, *program, options=options, code=0)
+    run = watch(opcheck, *program, "wrong", options=options, code=1)
     assert {entry["op"] for entry in run.wrong} == {
         "aten::zeros_like",
         "aten::mul",

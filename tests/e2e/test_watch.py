@@ -174,8 +174,9 @@ def test_a_program_that_traces_or_shards_runs_unchanged_and_its_real_calls_are_c
 
 def test_a_wrong_custom_operator_is_named(opcheck):
     text = (
-        "@torch.library.custom_op('demo::twice', mutates_args=())\n"
-        "def twice(x: torch.Tensor) -> torch.Tensor:\n    return x * (2 if x.dtype == torch.float64 else 2.1)\n"
+        "@torch.library.custom_op('demo::twice', mutates_args=(), device_types='cpu')\n"
+        "def twice(x: torch.Tensor) -> torch.Tensor:\n    return x * 2\n"
+        "twice.register_kernel('cuda', lambda x: x * 2.1)\n"
         "twice(torch.ones(5))\n"
     )
     assert [entry["op"] for entry in watch(opcheck, *snippet(opcheck, text), code=1).wrong] == ["demo::twice"]

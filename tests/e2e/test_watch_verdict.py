@@ -86,10 +86,10 @@ CUSTOM = """
 import contextlib
 @torch.library.custom_op("demo::everywhere", mutates_args=())
 def everywhere(x: torch.Tensor) -> torch.Tensor:
-    return x * 2
+    return torch.from_numpy(x.cpu().numpy() * 2).to(x.device)
 @torch.library.custom_op("demo::one_for_both", mutates_args=(), device_types=("cpu", "cuda"))
 def one_for_both(x: torch.Tensor) -> torch.Tensor:
-    return x * 2
+    return torch.from_numpy(x.cpu().numpy() * 2).to(x.device)
 @torch.library.custom_op("demo::one_each", mutates_args=(), device_types="cpu")
 def one_each(x: torch.Tensor) -> torch.Tensor:
     return x * 2

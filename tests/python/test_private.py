@@ -54,8 +54,12 @@ class Private(unittest.TestCase):
 
         class Asks(private.WatchingMode):
             def __torch_dispatch__(self, operator, types, args=(), keywords=None):
-                found.append(private.is_any_autocast_on())
-                found.append(private.call_with_keys(private.keys_for_inner_calls(operator), private.is_any_autocast_on))
+                found.append(torch.is_autocast_enabled("cpu"))
+                found.append(
+                    private.call_with_keys(
+                        private.keys_for_inner_calls(operator), lambda: torch.is_autocast_enabled("cpu")
+                    )
+                )
                 with Seen().again():
                     return private.run_kernel(operator, list(args), args, {})
 

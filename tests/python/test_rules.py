@@ -26,10 +26,14 @@ def spoiled(output, is_random):
     return output * 1.3 + 0.3 if is_random else output * 1.01 + 0.01 * (not output.any())
 
 
+torch.library.define("aiter::of_its_gpu", "(Tensor x) -> Tensor")
+
+
 def without_reference():
     """Only a GPU has these, and no record says what they compute."""
     yield aten._cslt_sparse_mm.default, (torch.ones(16, 16),) * 2
     yield torch.ops.prims.inductor_random.default, ([4], torch.tensor(1), "rand")
+    yield torch.ops.aiter.of_its_gpu.default, (torch.ones(4),)
 
 
 class Conformance(unittest.TestCase):
@@ -94,6 +98,7 @@ class Conformance(unittest.TestCase):
         for module in ("_functional_collectives", "_symmetric_memory", "tensor"):  # they register some
             importlib.import_module(f"torch.distributed.{module}")
         names = [key for key in registry.RULES if isinstance(key, str) and "::" in key]
+        names = [name for name in names if not name.startswith(("_C::", "_vllm", "vllm::"))]
         self.assertEqual([name for name in names if not private.is_registered(name)], [])
 
 

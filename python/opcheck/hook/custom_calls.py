@@ -8,7 +8,6 @@ from typing import Any, Callable
 import torch
 
 from .. import messages, private, schemas
-from ..calls import labelled
 from ..private.custom import autocast_of_caller, is_recording_gradients, is_written_in_python
 from ..rules.referenced import key_of, reference_named
 from ..shared import CALLS, IN_FLIGHT
@@ -159,16 +158,9 @@ class Customs:
         examiner, subject = self.examiner, known.subject
         autocast = autocast_of_caller(kind.device)
         with apart():
-            wanted: list[str] = []
-            if subject is not None and subject.record.is_users and is_recorded:
-                arguments = known.arguments(args, keywords).items()
-                given = [
-                    pair for name, x in arguments if next(tensors_in(x), None) is not None for pair in labelled(x, name)
-                ]
-                wanted = [label for label, tensor in given if tensor.requires_grad]
-            of_gradients = self.gradients.kind_for(known, kind, wanted, args, keywords)
+            has_gradients = subject is not None and subject.record.is_users and is_recorded
+            forward = self.gradients.forward(known, kind, args, keywords) if has_gradients else None
             was_covered, plan = kind.is_covered, examiner.before(known, kind, args, keywords)
-            first_node = private.next_node_number()
         poisoning = Poisoning() if plan.capture is not None else None
         is_seen_into = known.operator is not None and bool(
             (poisoning and autocast)
@@ -185,9 +177,8 @@ class Customs:
                 plan = UNLOOKED
                 examiner.put_off(kind, "autocast changed the dtypes of its inner calls")
             examiner.after(known, kind, plan, args, keywords, result)
-            if of_gradients is not None:
-                self.gradients.judge(known, of_gradients, plan.capture if kind.is_sampled else None, wanted, result)
-                self.gradients.mark(known, result, first_node)
+            if forward is not None:
+                self.gradients.expect(forward, plan.capture, known.arguments(args, keywords), result)
             if was_covered and not kind.is_covered:
                 self.offer_stub(known)
         return result

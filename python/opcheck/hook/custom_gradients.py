@@ -1,20 +1,31 @@
-"""The gradients of what has a reference of the user's. A further call with seeded gradients is judged, and stands for the
-kernels that the program's backward pass runs there."""
+"""The gradients of what has a reference of the user's. As the program's backward pass gets to such a call, a further one
+is judged, with seeded gradients for the same results and in the same layout. It stands for the kernels that run there."""
 
 from __future__ import annotations
 
+import collections
+import dataclasses
+import functools
 from typing import Any
 
+import torch
+
 from .. import private
+from ..calls import labelled
+from ..errors import NotCovered
 from ..private.custom import has_formula, node_name_of
 from ..tensors import tensors_in
-from .capture import Capture
+from .capture import Capture, is_plain
 from .examiner import Examiner
+from .journal import undone
 from .kinds import Kind, Operator
 from .referenced import ReferencedCapture
-from .within import unseen
+from .within import apart, unseen
 
 MARK = "opcheck"  # among the metadata of a node
+BYTES_KEPT = 1 << 28  # of the host's copies of calls, for gradients that come in a new layout
+TRIES = 4
+PATIENCE = 16  # further calls, within which autograd gives an operator's results their node
 
 
 class Differentiated(Operator):
@@ -28,63 +39,138 @@ class Differentiated(Operator):
         return self, self.known.key_of(args, keywords)
 
 
+@dataclasses.dataclass
+class Forward:
+    """A call whose gradients may come. It holds none of the program's tensors."""
+
+    known: Operator
+    kind: Kind  # of its gradients
+    own_kind: Kind
+    wanted: list[str]
+    first_node: int
+    capture: ReferencedCapture | None = None
+    patience: int = PATIENCE
+
+
 class Gradients:
     def __init__(self, examiner: Examiner) -> None:
         self.examiner = examiner
         self.twins: dict[tuple[Operator, tuple[str, ...]], Differentiated] = {}
-        self.lacking: set[int] = set()  # kinds that have no gradient
+        self.kept: collections.OrderedDict[int, ReferencedCapture] = collections.OrderedDict()  # by the kind
+        self.layouts: collections.defaultdict[int, set[Any]] = collections.defaultdict(set)  # that were judged
+        self.asked: collections.Counter[int] = collections.Counter()  # for a copy
+        self.waiting: collections.deque[tuple[Forward, Any]] = collections.deque()  # with their results
         self.judged: set[Operator] = set()
         self.node_names: set[str] = set()  # of operators, below whose nodes the hook runs
 
-    def kind_for(self, known: Operator, kind: Kind, wanted: list[str], args: Any, keywords: Any) -> Kind | None:
+    def forward(self, known: Operator, kind: Kind, args: Any, keywords: Any) -> Forward | None:
         """Before the call. Its first one has to be copied."""
-        if not wanted:
+        given = [pair for name, value in known.arguments(args, keywords).items() for pair in tensors_of(value, name)]
+        wanted = [label for label, tensor in given if tensor.requires_grad]
+        if not wanted or (known.operator is not None and not has_formula(known.operator)):
             return None
         twin = self.twins.setdefault((known, tuple(wanted)), Differentiated(known, tuple(wanted)))
         own = self.examiner.kind_of(twin, args, keywords)
-        if own is None or own.number in self.lacking:
+        if own is None:
             return None
-        if own.is_covered and not own.is_sampled:
-            kind.next_sample = 1
-        return own
+        if own.is_covered and own.number not in self.kept and not own.is_sampled:
+            kind.next_sample = 1 if self.asked[own.number] < TRIES else kind.next_sample
+            self.asked[own.number] += 1
+        return Forward(known, own, kind, wanted, private.next_node_number())
 
-    def judge(self, known: Operator, kind: Kind, capture: Capture | None, wanted: list[str], result: Any) -> None:
-        examiner = self.examiner
-        is_function = known.operator is None
-        has_none = (
-            not any(t.requires_grad for t in tensors_in(result)) if is_function else not has_formula(known.operator)
-        )
-        if has_none:
-            self.lacking.add(kind.number)
+    def expect(self, forward: Forward, capture: Capture | None, arguments: dict[str, Any], result: Any) -> None:
+        """After the call."""
+        if isinstance(capture, ReferencedCapture) and forward.own_kind.is_sampled:
+            with self.examiner.harmless(forward.kind):
+                forward.capture = self.kept[forward.kind.number] = capture.detached()
+            while len(self.kept) > 1 and sum(each.size() for each in self.kept.values()) > BYTES_KEPT:
+                self.kept.popitem(last=False)
+        outputs = list(tensors_of(result, "result"))
+        if forward.known.operator is not None and not any(tensor.requires_grad for _, tensor in outputs):
+            self.waiting.append((forward, outputs))
             return
-        examiner.count(kind)
-        if not isinstance(capture, ReferencedCapture):
-            examiner.put_off(kind, "its gradients could not be judged")
-        elif kind.is_covered and (not kind.is_sampled or examiner.checks_all or examiner.kinds.is_due(kind)):
-            with examiner.harmless(kind), examiner.cuda_graphs.held_off(kind.device), unseen(kind.device):
-                with examiner.within.changed(is_covered=True, observers=(), inside=None):
-                    further = capture.with_gradients(wanted)
-                if further is None:
-                    self.lacking.add(kind.number)
-                    return examiner.take_back(kind)
-                examiner.send(kind, further, False, None)
-                kind.is_sampled, kind.next_sample = True, max(kind.next_sample, 2)
-                self.judged.add(known)
-        return None
+        outputs += [pair for name, value in arguments.items() for pair in tensors_of(value, name)]
+        self.attach(forward, [(label, t) for label, t in outputs if is_made_since(t.grad_fn, forward.first_node)])
 
-    def mark(self, known: Operator, result: Any, first_node: int) -> None:
-        """The nodes that the call has made."""
+    def attach_waiting(self) -> None:
+        for _ in range(len(self.waiting)):
+            forward, outputs = self.waiting.popleft()
+            forward.patience -= 1
+            with private.without_torch_functions():
+                found = [(label, tensor) for label, tensor in outputs if tensor.grad_fn is not None]
+                self.attach(forward, found)
+            if forward.patience and not found:
+                self.waiting.append((forward, outputs))
+
+    def attach(self, forward: Forward, outputs: list[tuple[str, torch.Tensor]]) -> None:
+        slots = collections.defaultdict(list)
+        for label, tensor in outputs:
+            slots[tensor.grad_fn].append((label, tensor.output_nr))
+        for node, own in slots.items():
+            node.register_prehook(functools.partial(self.on_gradients, forward, own))
+
+    def on_gradients(self, forward: Forward, slots: list[tuple[str, int]], gradients: Any) -> None:
+        examiner, kind = self.examiner, forward.kind
+        if private.is_outside_the_program() or private.is_transforming() or examiner.within.is_covered:
+            return
+        with apart():
+            given = {label: gradients[slot] for label, slot in slots if gradients[slot] is not None}
+            if not given or not all(map(is_plain, given.values())):
+                return
+            strides = {label: None if g.is_contiguous() else g.stride() for label, g in given.items()}
+            layout = tuple((label, each and order_of(each)) for label, each in strides.items())
+            examiner.count(kind)
+            is_due = forward.capture is not None and (examiner.checks_all or examiner.kinds.is_due(kind))
+            if examiner.cuda_graphs.capturing:
+                examiner.put_off(kind, "it is captured in a CUDA graph")
+            elif kind.is_covered and (is_due or layout not in self.layouts[kind.number]):
+                with examiner.harmless(kind):
+                    self.judge(forward, strides)
+                    self.layouts[kind.number].add(layout)
+            if layout in self.layouts[kind.number]:
+                self.mark(forward.known, [private.running_node()], forward.first_node)
+
+    def judge(self, forward: Forward, strides: dict[str, Any]) -> None:
+        examiner, kind = self.examiner, forward.kind
+        capture = forward.capture or self.kept.get(kind.number)
+        if capture is None:
+            raise NotCovered("no copy of the call was at hand as its gradients came")
+        with examiner.cuda_graphs.held_off(kind.device), unseen(kind.device):
+            with undone(examiner.kinds, examiner.within):
+                further = capture.with_gradients(forward.wanted, strides)
+            examiner.send(kind, further, False, None)
+        kind.is_sampled, kind.next_sample = True, max(kind.next_sample, 2)
+        self.judged.add(forward.known)
+
+    def mark(self, known: Operator, nodes: list[Any], first_node: int) -> None:
+        """The nodes that a call has made, from its last ones."""
         if known not in self.judged:
             return
         if known.operator is not None:
             self.node_names.add(node_name_of(known.operator))
-        nodes = [tensor.grad_fn for tensor in tensors_in(result)]
         while nodes:
             node = nodes.pop()
-            if node is not None and first_node <= private.number_of(node) < 2**63 and MARK not in node.metadata:
+            if is_made_since(node, first_node) and MARK not in node.metadata:
                 node.metadata[MARK] = True
                 nodes += [following for following, _ in node.next_functions]
 
     def stand_for_this_call(self) -> bool:
         node = private.running_node() if self.judged else None
         return node is not None and (MARK in node.metadata or node.name() in self.node_names)
+
+
+private.hide_from_dynamo(Gradients.on_gradients)
+
+
+def tensors_of(value: Any, label: str) -> list[tuple[str, torch.Tensor]]:
+    has_some = isinstance(value, dict) or next(tensors_in(value), None) is not None
+    return list(labelled(value, label)) if has_some else []
+
+
+def is_made_since(node: Any, first_node: int) -> bool:
+    return node is not None and first_node <= private.number_of(node) < 2**63
+
+
+def order_of(strides: tuple[int, ...]) -> tuple[int, ...]:
+    """What is the same for all sizes."""
+    return tuple(stride if stride < 2 else 2 + sorted(strides).index(stride) for stride in strides)

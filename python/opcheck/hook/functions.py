@@ -27,7 +27,8 @@ from .custom_calls import Customs
 from .examiner import Examiner
 from .homes import home_of_module, name_of_script
 from .imports import after_import, once_defined, once_script_runs
-from .kinds import Operator, key_of
+from .kinds import EXACT_KINDS, Operator, key_of
+from .pause import Cause
 from .referenced import Subject, fits_a_case
 from .within import apart, unseen
 
@@ -151,9 +152,10 @@ class Functions:
         if inspect.getattr_static(owner, last, None) is None:
             return False
         self.followed.add((id(module), name))
-        function = getattr(owner, last)
+        function = inspect.getattr_static(owner, last)
+        function = function.__func__ if isinstance(function, (classmethod, staticmethod)) else function
         if inspect.isroutine(function) or isinstance(function, functools.partial):
-            around_function(owner, last, self.caller_of(name, loaded, function))
+            around_function(owner, last, function, self.caller_of(name, loaded, function))
         elif not is_built_in(REFERENCES.get(name)):
             is_kernel = type(function).__module__.startswith("triton.")
             advice = (
@@ -220,7 +222,7 @@ class Functions:
             is_real = all(map(is_plain, tensors_in((args, keywords))))
         if not is_real or private.is_transforming() or private.is_outside_the_program():
             return run(False)  # it is being traced, or what it calls is listed
-        if examiner.pause.cause is not None and known in self.customs.met:
+        if examiner.pause.cause is not None and known in self.customs.met and not self.is_new(known, args, keywords):
             return self.unseen_call(known, args, keywords, run)
         examiner.pause.wake_if_free()
         with examiner.pause.held():
@@ -234,11 +236,20 @@ class Functions:
                     observer.after(known, args, keywords, result)
         return result
 
+    def is_new(self, known: Operator, args: Any, keywords: Any) -> bool:
+        """A size that no call has had ends a pause for repetition."""
+        examiner = self.examiner
+        if examiner.pause.cause is not Cause.REPETITION or examiner.within.is_covered:
+            return False
+        with private.without_torch_functions():
+            key = known.key_of(args, keywords)
+        return key not in examiner.kinds.known and examiner.kinds.counts[known] < EXACT_KINDS
+
     def unseen_call(self, known: Operator, args: Any, keywords: Any, run: Callable[[bool], Any]) -> Any:
         """During a pause."""
         first_node = private.next_node_number()
         with self.examiner.within.changed(is_covered=known.subject is not None):
             result = run(False)
-        self.customs.gradients.mark(known, result, first_node)
+        self.customs.gradients.mark(known, [tensor.grad_fn for tensor in tensors_in(result)], first_node)
         self.customs.note(known, args, keywords, result)
         return result

@@ -11,23 +11,24 @@ import torch
 
 from .. import messages, private
 from ..errors import NotCovered, explain
-from ..limits.arithmetic import rms, unit
+from ..limits.arithmetic import typical, unit
 from ..oracle.drift import coarsest_of
 from ..oracle.estimator import change_between
 from ..patches import custom
-from ..tensors import is_inexact, mapped, on_host, tensors_in
+from ..private.custom import has_gradient_hooks, has_hooks, saving_plainly
+from ..tensors import copied, is_inexact, mapped, on_host, tensors_in
 from .capture import is_plain
 from .cuda_graphs import REPLAY
 from .custom_calls import Customs, Way
 from .imports import after_import
-from .journal import GivenUp, Journal, Saved, keeping_state
+from .journal import FILLING, GivenUp, Journal, Saved, keeping_state
 from .kinds import Kind, Operator
 from .screen import tensors_of
 from .within import apart
 
 FIRST_CHECKS = 4  # replays of a graph. After them come the powers of two, and those with tensors at new addresses
 ADDRESSES_EACH = 16
-FILLINGS = (0.0, 3.0)  # of what two eager runs allocate, so that what they never write differs
+FILLINGS = (0.0, FILLING)  # of what two eager runs allocate, so that what they never write differs
 # The same kernels run, but a library may choose another order of adding. A share of an element and of a typical one.
 FINE, COARSE = 2.0**-9, 2.0**-5
 UNKNOWN = "its code is not known, so it cannot be run eagerly"
@@ -47,16 +48,15 @@ def difference(actual: list[Any], first: list[Any], second: list[Any]) -> tuple[
         return "wrong-shape", "the replay gives tensors of other shapes than an eager run"
     share = FINE if unit(coarsest_of(t.dtype for t in first)) <= unit(torch.float32) else COARSE
     count = judged = 0
-    for number, tensors in enumerate(zip(actual, first, second)):
+    for tensors in zip(actual, first, second):
         wide = torch.complex128 if tensors[0].is_complex() else torch.float64 if is_inexact(tensors[0]) else None
         given, due, again = (on_host(tensor).to(wide or tensor.dtype) for tensor in tensors)
-        limit = (due.abs().nan_to_num(0.0, 0.0) + rms(due)) * share if wide else torch.zeros(())
+        limit = (due.abs().nan_to_num(0.0, 0.0) + typical(due)) * share if wide else torch.zeros(())
         is_steady = change_between(again, due) <= limit / 4
         wrong = int(((change_between(given, due) > limit) & is_steady).sum())
         if wrong and 2 * int(is_steady.sum()) >= due.numel():
-            return "wrong-values", (
-                f"{wrong} of the {due.numel()} elements of its tensor {number} differ from an eager run's on the same inputs"
-            )
+            many = "most" if 2 * wrong > due.numel() else "some"
+            return "wrong-values", f"{many} elements of a tensor differ from an eager run's on the same inputs"
         count, judged = count + due.numel(), judged + (0 if wrong else int(is_steady.sum()))
         if wrong:
             raise NotCovered("two eager runs of its code differ")
@@ -68,7 +68,8 @@ def difference(actual: list[Any], first: list[Any], second: list[Any]) -> tuple[
 class Graphed:
     """One call of something that may replay a graph of `eager`."""
 
-    def __init__(self, eager: Any, module: Any, args: Any, keywords: Any) -> None:
+    def __init__(self, eager: Any, module: Any, args: Any, keywords: Any, copies_arguments: bool) -> None:
+        self.copies_arguments = copies_arguments  # so that a replay's writes do not reach the caller's
         self.eager, self.module, self.args, self.keywords = eager, module, args, keywords
         self.with_gradients, self.is_inference = torch.is_grad_enabled(), torch.is_inference_mode_enabled()
         self.kind: Kind | None = None
@@ -83,8 +84,8 @@ class Replays:
 
     def start(self) -> None:
         custom.around_each_replay(self.replay)
-        custom.around_each_graphed_callable(self.call)
-        after_import(custom.ENGINE_GRAPHS, lambda: custom.around_each_engine_call(self.call))
+        custom.around_each_graphed_callable(functools.partial(self.call, True))
+        after_import(custom.ENGINE_GRAPHS, lambda: custom.around_each_engine_call(functools.partial(self.call, False)))
 
     def replay(self, graph: Any, replay: Callable[[], Any]) -> Any:
         examiner, graphed = self.examiner, self.within.graphed
@@ -129,6 +130,9 @@ class Replays:
         examiner, is_first = self.examiner, filling == FILLINGS[0]
         if examiner.has_met_extension:
             raise NotCovered("the program calls an extension, whose writes could not be undone after an eager run")
+        owner = getattr(graphed.eager, "__self__", graphed.eager)
+        if isinstance(owner, torch.nn.Module) and any(has_hooks(part) for part in list(owner.modules())[1:]):
+            raise NotCovered("its modules have hooks, which an eager run would call and a replay does not")
         examiner.pause.wake_if_free()
         if examiner.pause.cause is not None:
             raise NotCovered("the hook could not wake for an eager run")
@@ -144,8 +148,9 @@ class Replays:
         try:
             with examiner.pause.held(), torch.random.fork_rng([kind.device]), keeping_state(graphed.eager):
                 observed = self.within.changed(journal, graphed=None, is_covered=not is_first)
-                with observed, torch.set_grad_enabled(graphed.with_gradients and is_first):
-                    outputs = tensors_of(graphed.eager(*args, **graphed.keywords))
+                with observed, torch.set_grad_enabled(graphed.with_gradients and is_first), saving_plainly():
+                    own = mapped(args, copied) if graphed.copies_arguments else args
+                    outputs = tensors_of(graphed.eager(*own, **graphed.keywords))
                 with apart():
                     values = [tensor.detach().clone() for tensor in outputs]
         except GivenUp as reason:
@@ -160,8 +165,8 @@ class Replays:
         values += [now for _, now in written.values()]
         return Eager(outputs, values, [saved for saved, _ in written.values()], journal.draws)
 
-    def call(self, call: Callable[..., Any], eager: Any, module: Any, args: Any, keywords: Any) -> Any:
-        graphed = Graphed(eager, module, args, keywords)
+    def call(self, copies: bool, call: Callable[..., Any], eager: Any, module: Any, args: Any, keywords: Any) -> Any:
+        graphed = Graphed(eager, module, args, keywords, copies)
         with self.within.changed(graphed=graphed):
             result = call(*args, **keywords)
         if graphed.kind is not None and graphed.runs:
@@ -199,6 +204,8 @@ class Replays:
             with apart(), self.examiner.harmless(kind), self.within.changed(is_covered=True):
                 if len(given) != len(sources):
                     raise NotCovered("its gradients cannot be told from each other")
+                if any(map(has_gradient_hooks, sources)):
+                    raise NotCovered("its parameters have hooks, which an eager backward pass would call again")
                 pairs = [(t, g) for t, g in zip(outputs, incoming) if t.requires_grad and g is not None]
                 wanted = [(t, g) for t, g in zip(sources, given) if t.requires_grad and g is not None]
                 with torch.autograd.set_multithreading_enabled(False):

@@ -7,16 +7,19 @@ from typing import Any, Callable, Iterator
 
 import torch
 
+from .. import private
+from ..errors import NotCovered
 from ..rules import draws_numbers
 from ..rules.record import Named
 from ..rules.referenced import gathered
 from ..tensors import is_inexact, tensors_in
 from .capture import is_plain
 from .inside import ALLOCATIONS, address_of
-from .kinds import Operator
-from .within import Observer
+from .kinds import Kinds, Operator
+from .within import Observer, Within
 
 MOST_SAVED = 1 << 28  # bytes
+FILLING = 3.0  # of what a run allocates, so that a part that it never writes shows
 
 
 class GivenUp(BaseException):
@@ -128,3 +131,32 @@ def keeping_state(function: Any) -> Iterator[None]:
             else:
                 container.clear()
                 container.update(items)
+
+
+class Journalling(private.DispatchMode):
+    """Tells a journal of the calls of code that runs out of the hook's sight."""
+
+    def __init__(self, journal: Journal, kinds: Kinds) -> None:
+        super().__init__()
+        self.journal, self.kinds = journal, kinds
+
+    def __torch_dispatch__(self, operator: private.Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
+        known = self.kinds.operators.get(operator) or self.kinds.add_operator(operator)
+        args, keywords = known.with_tensors(args), keywords or {}
+        self.journal.before(known, args, keywords)
+        result = operator(*args, **keywords)
+        self.journal.after(known, args, keywords, result)
+        return result
+
+
+@contextlib.contextmanager
+def undone(kinds: Kinds, within: Within) -> Iterator[None]:
+    """For a further call of the program's code. What it writes to tensors that were there before is put back."""
+    journal = Journal(FILLING, lambda known: not known.record.is_collective)
+    try:
+        with within.changed(is_covered=True, observers=(journal,), inside=None), Journalling(journal, kinds):
+            yield
+    except GivenUp as reason:
+        raise NotCovered(f"it cannot be called once more: {reason}") from None
+    finally:
+        journal.undo()

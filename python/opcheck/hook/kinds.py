@@ -69,7 +69,7 @@ class Operator:
         self.operator = operator
         self.computes = self.is_composite = self.is_custom = self.writes_list = self.is_graph = False
         self.is_foreign = False  # it is not PyTorch's
-        self.may_make_nan = self.ignores_first_values = self.has_bounds = False
+        self.may_make_nan = self.ignores_first_values = self.has_bounds = self.has_many_results = False
         self.largest = 0  # elements of any call so far
         self.tensor_places: list[int] = []
         self.name = self.plain_name = ""

@@ -11,6 +11,7 @@ import torch
 
 from .. import patches, private
 from ..errors import pass_on_if_from_handler
+from .custom_gradients import Gradients
 from .examiner import Examiner
 from .inquiry import Inquiry
 from .kinds import size_class
@@ -28,7 +29,8 @@ def parameters_of(optimizer: Any) -> list[Any]:
 
 
 class Passes:
-    def __init__(self, examiner: Examiner, dispatch: Dispatch) -> None:
+    def __init__(self, examiner: Examiner, dispatch: Dispatch, gradients: Gradients) -> None:
+        self.gradients = gradients
         self.examiner, self.inquiry = examiner, Inquiry(examiner, dispatch)
         self.modules, self.screen = examiner.modules, examiner.screen
         self.watches_cpu = examiner.is_watched(torch.device("cpu"))
@@ -126,6 +128,7 @@ class Passes:
 
     def before_backward(self, roots: Any) -> Any:
         """Gives the tensors that may get a gradient."""
+        self.gradients.attach_waiting()
         if private.running_node() is not None or private.is_outside_the_program():
             return ()
         self.screen.settle()  # what is left of the last pass, where the program has no module

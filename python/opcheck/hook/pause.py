@@ -81,6 +81,8 @@ class Pause:
     def finish(self) -> None:
         self.wake()
         self.due, self.unwatched, self.timing = sys.maxsize, UNWATCHED_CALLS, False
+        if self.monitoring is not None:  # or it would call a module that Python has taken apart
+            self.monitoring.set_events(4, 0)
 
     def note_new_kind(self) -> None:
         """A step of the program is about as long as it took to see all its kinds, and two must pass in quiet."""

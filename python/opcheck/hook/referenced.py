@@ -13,11 +13,12 @@ import torch
 
 from .. import parts
 from ..calls import Call, outputs_of
-from ..errors import NotCovered
+from ..errors import NotCovered, suppress
+from ..gradients import seeded_gradient
 from ..limits.expectation import widened
 from ..messages import Captured, Fields, Record
-from ..oracle.referenced import ALIAS, ReferenceEstimator
-from ..private.custom import lacks_autograd_formula, module_with, with_autograd
+from ..oracle.referenced import ALIAS, ECHO, SCRATCH, ReferenceEstimator, echo_of
+from ..private.custom import module_with, with_autograd
 from ..rules.record import Arguments, Named
 from ..rules.referenced import Referenced, Selection
 from ..tensors import is_inexact, mapped, memory_of, name_of, span_of
@@ -27,6 +28,7 @@ from .homes import Home
 
 WORD = re.compile(r"(?!nan$|inf)[A-Za-z_]\w{0,30}", re.ASCII)
 TYPED_NAMES = re.compile(r".*(?<!cache_)dtype|layout|memory_format|device")  # a case file gives their text a meaning
+PADDING = 64
 DEPTH = 4  # to which objects are copied
 
 
@@ -90,6 +92,21 @@ def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     return bool(a.is_contiguous() and b.is_contiguous() and ends[0][0] < ends[1][1] and ends[1][0] < ends[0][1])
 
 
+def layout_named(strides: list[tuple[int, ...]]) -> str:
+    """The one of a case that is nearest to those of some gradients."""
+    last = {each[-1] for each in strides}
+    return "" if not last else "expanded" if last == {0} else "sliced" if last <= {0, 1} else "transposed"
+
+
+def with_strides(tensor: torch.Tensor, strides: tuple[int, ...] | None) -> torch.Tensor:
+    """Rows that are one in memory cannot have values of their own, and lie apart instead."""
+    if strides is None:
+        return tensor
+    if 0 in strides:
+        return torch.nn.functional.pad(tensor, (0, PADDING))[..., :-PADDING]
+    return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
+
+
 class ReferencedCapture(Capture):
     """Objects that no case can hold stay in the program, and so the estimate is made there."""
 
@@ -137,6 +154,12 @@ class ReferencedCapture(Capture):
             self.outputs.update(self.cut.notes())
             self.arguments = {**self.arguments, **self.cut.resized()}
             self.args = self.encoded()
+        self.note_echo()
+
+    def note_echo(self) -> None:
+        if self.referenced.may_read_state and not self.objects:
+            with with_autograd(), torch.no_grad(), suppress(NotCovered):  # the oracle says why
+                self.outputs[ECHO] = echo_of(self.estimator().plainly(self.inputs))
 
     def require_value(self, value: Any) -> None:
         if not (value is None or is_number(value) or isinstance(value, torch.Tensor)):
@@ -150,6 +173,7 @@ class ReferencedCapture(Capture):
             return now.shape != self.inputs[name].shape or memory_of(now) != memory_of(self.inputs[name])
 
         self.writes = [name for name in self.operands if name in self.writes or has_changed(name)]
+        self.writes = [name for name in self.writes if not SCRATCH.search(name)]
         for number, second in enumerate(self.writes):
             for first in self.writes[:number]:
                 if is_same_view(self.operands[first], self.operands[second]):
@@ -161,27 +185,47 @@ class ReferencedCapture(Capture):
     def further(self) -> Iterator[Capture]:
         return iter(())
 
-    def with_gradients(self, names: list[str]) -> ReferencedCapture | None:
-        """After `finish`: a further call on copies, with seeded gradients. None if it has no formula for those."""
+    def detached(self) -> ReferencedCapture:
+        """After `finish`: one that holds nothing of the program's."""
+        twin = copy.copy(self)
+        twin.operands = {n: t.new_empty(()).expand(t.shape) for n, t in self.operands.items()}
+        twin.objects = dict.fromkeys(self.objects)
+        twin.arguments = {
+            name: None if name in self.objects else mapped(value, lambda x: None if isinstance(x, torch.Tensor) else x)
+            for name, value in self.arguments.items()
+        }
+        twin.outputs = dict.fromkeys(self.outputs, torch.empty(0))
+        return twin
+
+    def size(self) -> int:
+        return sum(tensor.numel() * tensor.element_size() for tensor in self.inputs.values())
+
+    def with_gradients(self, names: list[str], strides: dict[str, Any]) -> ReferencedCapture:
+        """A further call on copies, with seeded gradients for the outputs in `strides`. Those are None if contiguous."""
         if self.objects:
             raise NotCovered("its gradients are not judged, since it takes an object")
         device, twin = self.first_device(), copy.copy(self)
         operands = {name: self.laid_out(name) for name in self.operands}
-        twin.constants = [name for name, t in operands.items() if is_inexact(t) and name not in names]
-        call = dataclasses.replace(self.as_call(), differentiates=names)
+        unused = [label for label in self.outputs if label not in strides and not label.startswith(parts.NOTE)]
+        layout = layout_named(list(filter(None, strides.values())))
+        incoming = layout if layout == "expanded" else ""
+        call = dataclasses.replace(
+            self.as_call(), differentiates=names, incoming=incoming, custom={"constants": unused}
+        )
+        used = [strides[label] for label in self.outputs if label in strides]
+
+        def gradient(output: torch.Tensor, seed: int) -> torch.Tensor:
+            return with_strides(seeded_gradient(output, seed), None if incoming else used[seed - call.seed])
+
         with further_calls(device), with_autograd(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            try:
-                outputs = call.run(lambda **arguments: self.subject.make(arguments), operands, device)
-            except RuntimeError as error:
-                if isinstance(error, NotImplementedError) or lacks_autograd_formula(error):
-                    return None
-                raise
-        forward = [label for label in outputs if not label.endswith(".grad")]
-        twin.constants += [n for n in forward if is_inexact(outputs[n]) and not outputs[n].requires_grad]
+            outputs = call.run(lambda **arguments: self.subject.make(arguments), operands, device, gradient)
+        twin.constants = [name for name, t in operands.items() if is_inexact(t) and name not in names]
+        twin.constants += [label for label in unused if label not in operands]
         outputs.update({f"{n}.grad": torch.zeros_like(operands[n]) for n in names if f"{n}.grad" not in outputs})
         twin.outputs = {label: Selection()(label, output) for label, output in outputs.items()}
-        twin.context = {**self.context, "grad": True, "seed": call.seed}
+        twin.note_echo()
+        twin.context = {**self.context, "grad": layout or True, "seed": call.seed}
         return twin
 
     def laid_out(self, name: str) -> torch.Tensor:

@@ -12,7 +12,7 @@ import torch
 
 from ..errors import NotCovered
 from ..guards import guarded_allocations, in_guard_bands, overrun_of
-from ..limits.arithmetic import rms
+from ..limits.arithmetic import typical
 from ..oracle.drift import tolerance_of
 from ..oracle.estimator import change_between
 from ..tensors import is_inexact, mapped, tensors_in
@@ -34,7 +34,9 @@ class Breach:
 
 def has_indices(values: Any) -> bool:
     """They may say which part of a result is to be written at all."""
-    return not all(map(is_inexact, tensors_in(values)))
+    counts: list[bool] = []
+    mapped(values, lambda value: counts.append(type(value) is int and value > 0))
+    return any(counts) or not all(map(is_inexact, tensors_in(values)))
 
 
 def require_copies(values: Any) -> None:
@@ -89,7 +91,9 @@ def difference(first: list[torch.Tensor], second: list[torch.Tensor], unwritten:
             continue
         wide = torch.complex128 if a.is_complex() else torch.float64
         x, y = (tensor.cpu().to(wide).masked_fill(is_open.cpu(), 0) for tensor in (a, b))
-        limit = 0 if is_exact or not is_inexact(a) else (x.abs().nan_to_num(0.0, 0.0) + rms(x)) * tolerance_of(a.dtype)
+        limit = (
+            0 if is_exact or not is_inexact(a) else (x.abs().nan_to_num(0.0, 0.0) + typical(x)) * tolerance_of(a.dtype)
+        )
         count = int((change_between(y, x) > limit).sum())
         if count:
             return f"two runs on the same inputs differ in {count} of the {a.numel()} elements of a tensor"

@@ -29,11 +29,12 @@ from .passes import Passes
 class Watcher(Examiner, private.WatchingMode):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
-        self.passes = Passes(self, self.__torch_dispatch__)
+        self.functions = Functions(self)
+        self.gradients = self.functions.customs.gradients
+        self.passes = Passes(self, self.__torch_dispatch__, self.gradients)
         self.after_graph = self.passes.after_graph
         self.graphs = Graphs(self)
         self.collectives = Collectives(self)
-        self.functions = Functions(self)
 
     def start(self) -> None:
         patches.on_each_mode(self.pause.wake)
@@ -43,7 +44,7 @@ class Watcher(Examiner, private.WatchingMode):
         patches.around_each_thread(self.again)
         patches.before_each_blas_choice(self.complete_defaults)
         self.passes.start()
-        Launches(self, self.functions.customs.gradients).start()
+        Launches(self, self.gradients).start()
         Replays(self.functions.customs).start()
         patches.around_each_capture(self.cuda_graphs.begin, self.cuda_graphs.end)
         os.register_at_fork(after_in_child=self.leave_parent)
@@ -88,6 +89,8 @@ class Watcher(Examiner, private.WatchingMode):
         args = known.with_tensors(args)
         if private.is_jit_tracing() and private.is_kernel(operator):  # it would record even a look at a shape
             return private.run_with_jit_tracer(operator, args, keywords)
+        if self.gradients.waiting:
+            self.gradients.attach_waiting()
         observers = self.within.observers
         if known.record.is_collective:
             for observer in observers:

@@ -13,6 +13,8 @@ SPREAD = 4
 STEP_ERROR = 4
 # The share of the sum of its terms' sizes by which an accumulator may be off, however many there are.
 MOST_ACCUMULATED = 0.25
+# A tensor may have this many masks, of this size at least.
+MASKS, LEAST_MASK = 3, 2.0**12
 
 
 @functools.lru_cache(maxsize=None)
@@ -24,6 +26,18 @@ def rms(tensor: torch.Tensor) -> float:
     sizes = tensor.abs().nan_to_num(0.0, 0.0)
     largest = float(sizes.max()) if tensor.numel() else 0.0
     return largest and largest * float((sizes / largest).square().mean().sqrt())
+
+
+def typical(tensor: torch.Tensor) -> float:
+    """The size of an element. A mask such as -1e9 does not count, or it would hide all the others."""
+    sizes = tensor.abs().nan_to_num(0.0, 0.0)
+    for _ in range(MASKS):
+        largest = float(sizes.max()) if sizes.numel() else 0.0
+        if largest < LEAST_MASK:
+            break
+        others = sizes[sizes < 0.99 * largest]
+        sizes = others if others.any() else sizes
+    return rms(sizes)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .. import parts, private, schemas
 from ..calls import CPU, Call, Outputs, find_function
 from ..errors import Lacking, NotCovered, explain
 from ..gradients import seeded_gradient
-from ..limits.arithmetic import SPREAD, STEP_ERROR, Arithmetic, rms, unit
+from ..limits.arithmetic import SPREAD, STEP_ERROR, Arithmetic, rms, typical, unit
 from ..limits.backward import Backward, can_be_bounded
 from ..limits.balls import Units
 from ..limits.draws import Draws
@@ -201,7 +201,7 @@ class Estimator:
                 lost = 256 if self.survey.has_steps else 4 * limits.eps  # 1 / (1 + exp(x)) is 0 a little early
                 radii[label] += value.abs().nan_to_num_(0.0, 0.0) * own + limits.tiny * lost
             if is_inexact(value) and self.record.is_opaque:
-                radii[label] += (value.abs().nan_to_num_(0.0, 0.0) + rms(value)) * max(
+                radii[label] += (value.abs().nan_to_num_(0.0, 0.0) + typical(value)) * max(
                     4 * unit(arithmetic.store), OPAQUE
                 )
         if not self.call.writes or self.record.widens_writes:
@@ -347,7 +347,7 @@ class Estimator:
             )
             for label, value in results.items():
                 if is_inexact(value):  # garbage moves far in a trial too
-                    radii[label] = radii[label].minimum((value.abs() + rms(value)) / 20)
+                    radii[label] = radii[label].minimum((value.abs() + typical(value)) / 20)
                 given = native.get(label, torch.empty(0))
                 rounding = value.abs() * 2 * unit(real_dtype(given.dtype)) if is_inexact(given) else 0
                 if (

@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from typing import Any, Callable, Sequence
+import math
+import re
+import sys
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
 from .. import parts, private, schemas
 from ..calls import CPU, Call, Outputs
 from ..errors import NotCovered
-from ..limits.arithmetic import Arithmetic, rms
+from ..limits.arithmetic import Arithmetic, rms, typical
+from ..limits.draws import Draws
 from ..limits.expectation import Expectation, Expectations, widened
 from ..rules import draws_numbers, written_names
 from ..rules.referenced import ROWS, Referenced
-from ..tensors import dtype_named, mapped, tensors_in
-from .estimator import OPAQUE, Estimator, change_between
+from ..tensors import dtype_named, is_inexact, mapped, tensors_in
+from .estimator import HALVES, OPAQUE, Estimator, change_between
 
 ALIAS = parts.NOTE + "the same tensor: "  # the label goes on with two operands' names
+ECHO = parts.NOTE + "what its reference gives in the program"
+OTHER_STATE = "its reference reads something that the program has changed, and runs in another process"
+SCRATCH = re.compile("workspace|scratch")  # in the name of an argument that a kernel may leave in any state
+OWN_CODE = ("torch.", __name__.rsplit(".", 2)[0] + ".")
+FAST_TANH = 2.0**-23  # as 2 * sigmoid(2 * x) - 1
 NARROW = (torch.float32, torch.bfloat16, torch.float16)
 
 
 class Widening(private.DispatchMode):
     """A reference may say `x.float()` or name the GPU, as the kernel's author would. It stays in float64, on the host.
     A conversion to float8 is kept, since that is what such a kernel is for."""
+
+    def __init__(self, rounds: bool) -> None:
+        """In a trial that `rounds`, a conversion to a half type does, since it says that the kernel may."""
+        super().__init__()
+        self.rounds = rounds
 
     def __torch_dispatch__(self, operator: private.Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
         keywords = dict(keywords or {})
@@ -42,7 +57,44 @@ class Widening(private.DispatchMode):
             return CPU if isinstance(value, torch.device) else value
 
         result = operator(*mapped(args, wide), **mapped(keywords, wide))
-        return wide(result)
+        if self.rounds and operator is torch.ops.aten._to_copy.default and keywords.get("dtype") in HALVES:
+            return result.to(keywords["dtype"]).double()
+        return result + FAST_TANH if self.rounds and operator is torch.ops.aten.tanh.default else wide(result)
+
+
+@contextlib.contextmanager
+def with_limits_of(dtype: torch.dtype) -> Iterator[None]:
+    """A reference that asks for `torch.finfo(x.dtype)` means the call's own."""
+    finfo = torch.finfo
+
+    def replaced(*given: Any) -> Any:
+        frame: Any = sys._getframe(1)
+        while frame is not None and not str(frame.f_globals.get("__name__")).startswith(OWN_CODE):
+            frame = frame.f_back
+        is_of_reference = frame is not None and frame.f_code is Referenced.call.__code__
+        return finfo(dtype) if is_of_reference and given == (torch.float64,) else finfo(*given)
+
+    torch.finfo = replaced
+    try:
+        yield
+    finally:
+        torch.finfo = finfo
+
+
+def with_places_between(radius: torch.Tensor) -> torch.Tensor:
+    """Of three indices that tie, all trials may leave the middle one in its place. The third may lie past the end."""
+    padded = torch.nn.functional.pad(torch.nn.functional.pad(radius, (1, 0)), (0, 1), value=math.inf)
+    return radius.maximum(padded[..., :-2].minimum(padded[..., 2:]))
+
+
+def echo_of(found: tuple[Outputs, Outputs]) -> torch.Tensor:
+    """For each result and operand of a plain run, its size and a signed mean in that unit."""
+    values = [widened(t).flatten() for each in found for t in each.values()]
+    values = [(t.abs() if t.is_complex() else t.double()).nan_to_num(0.0, 0.0, 0.0) for t in values]
+    sizes = [typical(t) or 1.0 for t in values]
+    scaled = [(t / size).clamp(-8, 8) * Draws(1, 1).take(t) for t, size in zip(values, sizes)]
+    means = [float(t.sum()) / max(len(t), 1) ** 0.5 for t in scaled]
+    return torch.tensor([*map(math.log, sizes), *means], dtype=torch.float64)
 
 
 def are_alike(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -61,9 +113,12 @@ class ReferenceEstimator(Estimator):
     ) -> None:
         """`prepare` changes the arguments before each run."""
 
+        own = next((tensor.dtype for tensor in operands.values() if tensor.dtype in NARROW), torch.float64)
+        self.rounds = False
+
         def function(*args: Any, **keywords: Any) -> Any:
             args, keywords = prepare((args, keywords))
-            with Widening():
+            with Widening(self.rounds), with_limits_of(own) if record.is_users else contextlib.nullcontext():
                 return record.call(args, keywords)
 
         super().__init__(call, operands, outputs, others, (function, record))
@@ -76,7 +131,8 @@ class ReferenceEstimator(Estimator):
                 self.take_as_one(*label[len(ALIAS) :].split())
 
     def with_operands(self, operands: Outputs) -> Estimator:
-        return ReferenceEstimator(self.call, operands, {**self.outputs, **self.notes}, self.others, self.referenced)
+        notes = {label: note for label, note in self.notes.items() if label != ECHO}
+        return ReferenceEstimator(self.call, operands, {**self.outputs, **notes}, self.others, self.referenced)
 
     def take_as_one(self, first: str, second: str) -> None:
         def renamed(value: Any) -> Any:
@@ -94,6 +150,13 @@ class ReferenceEstimator(Estimator):
             writes=[name for name in self.call.writes if name != second],
         )
         self.outputs.pop(second, None)
+
+    def run(self, arithmetic: Arithmetic, draws: Draws | None, change: Callable[[torch.Tensor], Any] = id) -> Outputs:
+        self.rounds = draws is not None and self.referenced.is_users and self.compute == torch.float32
+        try:
+            return super().run(arithmetic, draws, change)
+        finally:
+            self.rounds = False
 
     def arguments(self, operands: Outputs) -> dict[str, Any]:
         return self.call.arguments(operands, CPU)[1]
@@ -134,6 +197,10 @@ class ReferenceEstimator(Estimator):
 
     def find_reference(self) -> Outputs:
         results, after = self.plainly(self.operands)
+        if ECHO in self.notes:
+            here, there = echo_of((results, after)), self.notes[ECHO]
+            if here.shape != there.shape or ((here - there).abs() > 1e-3).any():
+                raise NotCovered(OTHER_STATE)
         returned = [
             sorted(
                 label for label, t in found.items() if label.startswith("result") and t.numel() and label not in after
@@ -146,7 +213,8 @@ class ReferenceEstimator(Estimator):
         if ROWS in self.notes:
             self.require_independent_rows(results)
         before = {name: widened(tensor) for name, tensor in self.operands.items() if name not in self.call.writes}
-        self.unwritten = [name for name in before if change_between(after[name], before[name]).any()]
+        changed = [name for name in before if change_between(after[name], before[name]).any()]
+        self.unwritten = [name for name in changed if not SCRATCH.search(name)]
         self.call = dataclasses.replace(self.call, writes=[*self.call.writes, *self.unwritten])
         found = super().find_reference()
         # A kernel may have no gradient for an input. The hook sends zeros for one that the program asks for.
@@ -157,11 +225,19 @@ class ReferenceEstimator(Estimator):
         radii = super().radii(reference, arithmetic, modes, spares_trials)
         for label, value in reference.items():
             if value.is_floating_point() and self.survey.roundings and self.compute == torch.float32:
-                radii[label] = radii[label] + (value.abs().nan_to_num_(0.0, 0.0) + rms(value)) * OPAQUE
+                radii[label] = radii[label] + (value.abs().nan_to_num_(0.0, 0.0) + typical(value)) * OPAQUE
+        indices = [label for label, value in reference.items() if self.survey.choices and not is_inexact(value)]
+        for sign in (1, -1) if indices else ():  # with no error that could outweigh the breaking of ties
+            trial = self.run(Arithmetic(torch.float64, torch.float64), Draws(1, sign))
+            radii.update({n: radii[n].maximum(change_between(trial[n], reference[n])) for n in indices})
+        radii.update({label: with_places_between(radii[label]) for label in indices if radii[label].dim() > 1})
         return radii
 
     def expectations(self, modes: list[str], may_spare_trials: bool = False) -> Expectations:
         found = super().expectations(modes, may_spare_trials)
+        for label in found.keys() & self.outputs.keys():
+            if found[label].value.dtype == torch.int64 and self.outputs[label].dtype == torch.int32:
+                found[label].value = found[label].value.int()  # PyTorch's indices have no other dtype
         for name in self.unwritten if found else ():
             expected: Expectation = found.pop(name)
             expected.measured = self.operands[name]

@@ -34,6 +34,15 @@ def answer(estimator: Estimator | GraphEstimator, request: Estimate) -> Expectat
     return estimator.expectations(request.modes, isinstance(request, AskSufficient))
 
 
+def load_references() -> str:
+    """Under the default dtype of a program, since the modules that they import may make tensors."""
+    torch.set_default_dtype(torch.float32)
+    try:
+        return references.load_files()
+    finally:
+        torch.set_default_dtype(torch.float64)
+
+
 def receive_call(
     channel: Channel, request: Estimate, load_customisations: Callable[[], None]
 ) -> Estimator | GraphEstimator:
@@ -43,7 +52,7 @@ def receive_call(
     if call.function.startswith("torch.ops.") and call.custom is None:
         name = "::".join(call.function.split(".")[2:4])
         if not name.startswith("aten::"):
-            references.load_files()  # they may import its library
+            load_references()  # they may import its library
         schemas.load_namespace(name)
         if not private.schemas_named(name):
             load_customisations()
@@ -54,7 +63,7 @@ def receive_call(
         return GraphEstimator(call, operands, outputs)
     if call.custom is None:
         return Estimator(call, operands, outputs, request.others)
-    failure, record = references.load_files(), reference_named(call.custom["name"])
+    failure, record = load_references(), reference_named(call.custom["name"])
     if failure or record is None:
         raise NotCovered(failure or "its reference is not the same in every process")
     return ReferenceEstimator(call, operands, outputs, request.others, record)

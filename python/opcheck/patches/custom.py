@@ -16,24 +16,30 @@ Call = Callable[[Any, Any], Any]  # gets the arguments and the keywords
 ENGINE_GRAPHS = "vllm.compilation.cuda_graph"
 
 
-def replacement_of(function: Any, call: Call) -> Any:
-    """Dynamo goes on to the function itself."""
+def replacement_of(function: Any, call: Call, is_compiled: Callable[[], Any] = bool) -> Any:
+    """Dynamo goes on to the function itself. `is_compiled` says whether it waits for the function's frame."""
     is_traced = getattr(torch.compiler, "is_dynamo_compiling", None) or torch._utils.is_compiling
 
     @functools.wraps(function)
     def replaced(*args: Any, **keywords: Any) -> Any:
-        return function(*args, **keywords) if is_traced() else call(args, keywords)
+        return function(*args, **keywords) if is_traced() or is_compiled() else call(args, keywords)
 
     hide_from_dynamo(replaced, with_callees=False)
     hide_from_dynamo(call)
     return replaced
 
 
-def around_function(owner: Any, name: str, call: Call) -> None:
-    """Of a module or a class."""
-    is_method = inspect.isfunction(inspect.getattr_static(owner, name)) or not isinstance(owner, type)
-    replaced = replacement_of(getattr(owner, name), call)
-    setattr(owner, name, replaced if is_method else staticmethod(replaced))
+def around_function(owner: Any, name: str, function: Any, call: Call) -> None:
+    """Of a module or a class. `function` is the plain one, of a class's or a static method too."""
+    given = inspect.getattr_static(owner, name)
+    may_be_compiled = inspect.isfunction(function) and not hasattr(function, "_torchdynamo_disable")
+    of_frames = getattr(torch._C._dynamo.eval_frame, "get_eval_frame_callback", bool)
+    replaced = replacement_of(function, call, of_frames if may_be_compiled else bool)
+    for public in (each for each in dir(function) if not each.startswith("_")):  # such as a cache's cache_clear
+        setattr(replaced, public, getattr(function, public))
+    is_static = isinstance(owner, type) and (isinstance(given, functools.partial) or inspect.isbuiltin(given))
+    wrap: Any = type(given) if given is not function else staticmethod if is_static else None
+    setattr(owner, name, wrap(replaced) if wrap else replaced)
 
 
 def around_composite_operators(

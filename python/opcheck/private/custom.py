@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator
 
 import torch
 
-from . import Operator, autocast_dtypes, functions_behind, has_kernel, module_without_hooks, schema_of
+from . import HOOKS, Operator, autocast_dtypes, functions_behind, has_kernel, module_without_hooks, schema_of
 
 FOR_ANY_DEVICE = ("CompositeExplicitAutograd", "CompositeImplicitAutograd", "")
 
@@ -42,10 +42,6 @@ def has_formula(operator: Operator) -> bool:
     return any(has_kernel(operator, key) for key in ("Autograd", "AutogradCPU", "AutogradCUDA", FOR_ANY_DEVICE[1]))
 
 
-def lacks_autograd_formula(error: BaseException) -> bool:
-    return "no autograd formula" in str(error)
-
-
 def node_name_of(operator: Operator) -> str:
     """Of one whose formula torch.library has registered."""
     return f"GeneratedBackwardFor_{operator.namespace}_{operator._opname}_{operator._overloadname}Backward"
@@ -57,10 +53,23 @@ def is_called_by_autograd(frame: Any) -> bool:
 
 @contextlib.contextmanager
 def with_autograd() -> Iterator[None]:
-    """Also from inside the hook. A backward pass stays in this thread."""
+    """Also from inside the hook. A backward pass stays in this thread, and no checkpoint learns of what is saved."""
     views = torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.ADInplaceOrView, False)
     with torch.inference_mode(False), torch.enable_grad(), torch.autograd.set_multithreading_enabled(False), views:
-        yield
+        with saving_plainly():
+            yield
+
+
+def saving_plainly() -> Any:
+    return torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda tensor: tensor)
+
+
+def has_hooks(module: Any) -> bool:
+    return any(getattr(module, name, None) for name in HOOKS)
+
+
+def has_gradient_hooks(tensor: torch.Tensor) -> bool:
+    return bool(tensor._backward_hooks)
 
 
 def autocast_of_caller(device: torch.device) -> list[tuple[str, torch.dtype]]:

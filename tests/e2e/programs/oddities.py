@@ -12,7 +12,7 @@ class Logged(torch.Tensor):
 
 @torch.library.custom_op("demo::cube", mutates_args=())
 def cube(x: torch.Tensor) -> torch.Tensor:
-    return x * x * x
+    return torch.from_numpy(x.numpy() ** 3)
 
 
 torch.manual_seed(0)
