@@ -210,6 +210,8 @@ class WatchOptions(Message):
     first_step: int  # or 0
     last_step: int
     modules: list[str]
+    record: str  # the path of a trace, or nothing
+    against: str
 
 
 @dataclass
@@ -399,3 +401,23 @@ class OpInfoSample(Message):
 @dataclass
 class OperatorDone(Message):
     done: str  # an error, or nothing
+
+
+# To trace/compare.py, and its reply: src/watch/traces.cpp.
+
+
+@dataclass
+class CompareTraces(Message):
+    old: str
+    new: str
+    wrong: list[Fields] | None = None  # the `op`, `module` and `rank` of each wrong entry, if calls have been judged
+
+
+@dataclass
+class Compared(Message):
+    status: int  # of `opcheck compare`
+    headline: str
+    lines: list[str] = field(default_factory=list)
+    table: list[str] = field(default_factory=list)
+    chart: list[Fields] = field(default_factory=list)
+    divergence: Fields | None = None

@@ -25,7 +25,7 @@ const ContentRow& row_of(Content content) {
   static const std::array<ContentRow, 10> kRows{{
       {"opcheck report", {"{\n  \"format\": \"opcheck-report/*"}, "opcheck-report/"},
       {"case file", {"{\n  \"format\": \"opcheck-cases/*"}, "opcheck-cases/"},
-      {"comparison of reports", {"{\n  \"regression\": *"}},
+      {"comparison of reports", {"{\n  \"regression\": *", "{\n  \"divergence\": *"}},
       {"summary of a fleet", {"{\n  \"format\": \"opcheck-fleet/*"}, "opcheck-fleet/"},
       {"file of opcheck's metrics", {"# HELP opcheck_*"}},
       {"JUnit XML of opcheck's", {"<?xml *<testsuites name=\"opcheck\">*"}},

@@ -29,20 +29,6 @@ std::string default_stem(const Report& report) {
                      replace_all(replace_all(report.run.started, "-", ""), ":", ""));
 }
 
-/// Replaces %h by the node's name and %j by the job's number, and %% by %.
-std::string expanded(const std::string& pattern) {
-  std::string path;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    const char code = pattern[i] == '%' ? pattern[i + 1] : '\0';
-    const std::string job = environment_variable("SLURM_JOB_ID");
-    path += code == 'h'   ? node_name()
-            : code == 'j' ? (job.empty() ? std::to_string(getpid()) : job)
-                          : fmt::format("{}", pattern[i]);
-    i += code == 'h' || code == 'j' || code == '%' ? 1 : 0;
-  }
-  return path;
-}
-
 std::string stem_of(const std::string& report) {
   return report.substr(0, report.size() - (report.ends_with(".json") ? 5 : 0));
 }
@@ -97,6 +83,19 @@ std::string compared_headline(stored::Report report, const Comparison& compariso
 }
 
 }  // namespace
+
+std::string expanded(const std::string& pattern) {
+  std::string path;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    const char code = pattern[i] == '%' ? pattern[i + 1] : '\0';
+    const std::string job = environment_variable("SLURM_JOB_ID");
+    path += code == 'h'   ? node_name()
+            : code == 'j' ? (job.empty() ? std::to_string(getpid()) : job)
+                          : fmt::format("{}", pattern[i]);
+    i += code == 'h' || code == 'j' || code == '%' ? 1 : 0;
+  }
+  return path;
+}
 
 void print(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
@@ -196,7 +195,7 @@ int OutputFlags::deliver(const Report& report, bool show_gaps) const {
     log_warnings(comparison);
     changes = comparison_text(comparison, verbose_);
     changes = quiet_ ? changes.substr(0, changes.find('\n') + 1) : "\n" + changes;
-    const bool command_failed = report.evidence.watch && !report.evidence.watch->ending.exited_with(0);
+    const bool command_failed = report.evidence.watch && report.evidence.watch->has_failed();
     // An old or accepted failure does not make up for a device that could not be used.
     status = (comparison.is_regression() && status != 3) || command_failed ? 1 : report.is_complete() ? 0 : 3;
     if (status != report.exit_status())

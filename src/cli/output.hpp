@@ -13,6 +13,8 @@ inline constexpr const char* kPreviousReportSuffix = ".previous.json";
 
 /// To standard output. A reader that has gone away is no error.
 void print(std::string_view text);
+/// Replaces %h by the node's name and %j by the job's number, and %% by %.
+std::string expanded(const std::string& pattern);
 
 class OutputFlags {
  public:

@@ -34,13 +34,12 @@ Modes parse_modes(const std::vector<std::string>& names) {
   return modes;
 }
 
-/// An interpreter, or an environment that has one.
+}  // namespace
+
 std::string interpreter(const std::string& given) {
   if (given.empty()) return own_environment().empty() ? "python3" : own_environment() + "/bin/python";
   return is_directory(given) ? given + "/bin/python" : given;
 }
-
-}  // namespace
 
 void CaseFlags::define(Parser& parser, bool with_tiers) {
   parser.heading("Which cases");

@@ -7,6 +7,9 @@
 
 namespace opcheck::cli {
 
+/// What --python names: an interpreter, an environment that has one, or nothing.
+std::string interpreter(const std::string& given);
+
 /// Which cases to run.
 struct CaseFlags {
   void define(Parser& parser, bool with_tiers = true);

@@ -1,12 +1,15 @@
 // `opcheck watch -- COMMAND...`
 #include "watch/watch.hpp"
 
+#include <filesystem>
 #include <memory>
 
 #include "cli/commands.hpp"
+#include "cli/destination.hpp"
 #include "cli/output.hpp"
 #include "cli/references.hpp"
 #include "cli/run_flags.hpp"
+#include "watch/traces.hpp"
 
 namespace opcheck::cli {
 namespace {
@@ -75,6 +78,26 @@ std::vector<std::string> files_named_in(const std::vector<std::string>& command)
   return files;
 }
 
+/// The program may change its folder, and a link is written through.
+void settle_traces(watch::HookOptions& options, const std::vector<std::string>& inputs) {
+  if (!options.against.empty()) {
+    watch::require_trace(options.against = expanded(options.against));
+    options.against = real_path(options.against);
+  }
+  if (options.record.empty()) return;
+  const std::string path = expanded(options.record);
+  const auto is_written = [&](const std::string& input) { return is_read_as(path, input); };
+  if (is_written(options.against) || std::ranges::any_of(inputs, is_written))
+    throw UsageError(fmt::format("--record: writing there would replace {}, which this command uses", quote(path)));
+  const bool is_empty = is_regular_file(path) && read_file(path, 1) == "";
+  if (path == "-" || (path_exists(path) && !is_empty && !watch::is_trace(path))) {
+    throw UsageError(fmt::format("--record: writing there would replace {}, which is no trace. Name another file",
+                                 quote(path)));
+  }
+  check_writable(path);
+  options.record = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+}
+
 }  // namespace
 
 Action define_watch(Parser& parser) {
@@ -95,6 +118,10 @@ Action define_watch(Parser& parser) {
                 "Check every call inside these modules, such as 'layers.17.*', and no other; repeatable");
   parser.option("--ignore", "GLOB", flags->watch.ignored,
                 "These operators or kernels may stay unjudged without making the exit status 3; repeatable");
+  parser.option("--record", "FILE", flags->watch.hook.record,
+                "Also write a trace of the run, to compare another with; %h is the host");
+  parser.option("--against", "FILE", flags->watch.hook.against,
+                "Compare the run with a trace, and judge every call of the first module that departs from it");
   flags->references.define(parser);
   flags->devices.define_for_watch(parser);
   flags->output.define_for_watch(parser);
@@ -114,6 +141,8 @@ Action define_watch(Parser& parser) {
     flags->references.announce();
     std::vector<std::string> inputs = files_named_in(options.command);
     std::ranges::copy(flags->references.files(), std::back_inserter(inputs));
+    settle_traces(options.hook, inputs);
+    inputs.insert(inputs.end(), {options.hook.record, options.hook.against});
     flags->output.prepare(std::move(inputs));
     return flags->output.deliver(watch::watch(options, std::move(run)), true);
   };

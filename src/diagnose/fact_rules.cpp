@@ -3,7 +3,7 @@
 namespace opcheck {
 namespace {
 
-constexpr std::array<FactRule, 26> kFactRules{{
+constexpr std::array<FactRule, 27> kFactRules{{
     {"no-gpu", "machine", "A GPU is present", facts::gpu_present},
     {"no-driver", "machine", "Its kernel driver is loaded", facts::driver_loaded},
     {"device-files-missing", "machine", "Its device files exist", facts::device_files_exist},
@@ -29,6 +29,7 @@ constexpr std::array<FactRule, 26> kFactRules{{
     {"program-failed", "program", "The watched program ends well", facts::program_succeeded, true},
     {"nothing-watched", "program", "Its calls were seen", facts::program_watched, true},
     {"not-judged", "program", "All that it computes was judged", facts::all_judged, true},
+    {"runs-part", "program", "It agrees with the trace", facts::agrees_with_trace, true},
     {"first-nan", "program", "It makes no NaN", facts::first_nan, true},
 }};
 

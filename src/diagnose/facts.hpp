@@ -38,6 +38,7 @@ Observation kernel_log(const Evidence& evidence);
 Observation program_watched(const Evidence& evidence);
 Observation program_succeeded(const Evidence& evidence);
 Observation all_judged(const Evidence& evidence);
+Observation agrees_with_trace(const Evidence& evidence);
 Observation first_nan(const Evidence& evidence);
 
 /// The gravest of what `rule` says of each vendor of the run, or only of the vendor `key`.

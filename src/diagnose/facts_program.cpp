@@ -82,6 +82,14 @@ Observation all_judged(const Evidence& evidence) {
       "'Not covered' has each reason. --ignore NAME accepts an operator or a kernel that you check in another way.");
 }
 
+Observation agrees_with_trace(const Evidence& evidence) {
+  const std::optional<WatchRecord::Against>& against = evidence.watch->against;
+  if (!against || against->status == 3) return Observation::not_applicable("it was not compared with one");
+  if (against->status == 0) return Observation::fine(against->headline);
+  return Observation::found(Severity::Error, fmt::format("Against the trace, {}.", against->headline), {},
+                            "Mend what differs there, and compare again: nothing after it was compared.");
+}
+
 Observation first_nan(const Evidence& evidence) {
   using enum WatchRecord::FirstNan::Maker;
   const WatchRecord& watch = *evidence.watch;

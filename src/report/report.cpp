@@ -131,7 +131,7 @@ int Report::exit_status() const {
   if (run.signal != 0) return 128 + run.signal;
   if (std::any_of(evidence.entries.begin(), evidence.entries.end(), [&](const Entry& e) { return evidence.fails(e); }))
     return 1;
-  if (evidence.watch && !evidence.watch->ending.exited_with(0)) return 1;
+  if (evidence.watch && evidence.watch->has_failed()) return 1;
   if (!is_complete()) return 3;
   return std::any_of(findings.begin(), findings.end(), [](const Finding& f) { return f.severity == Severity::Error; })
              ? 1
@@ -161,6 +161,12 @@ WrittenReport write_report(const Report& report, SavedCases& saved, bool redact)
   json["run"] = run_json(report);
   json["environment"] = environment_json(report.evidence);
   if (report.evidence.watch) json["watch"] = watch_json(*report.evidence.watch);
+  if (report.evidence.watch && report.evidence.watch->against) {
+    Json against = Json::parse(report.evidence.watch->against->reply);
+    json["divergence"] = against.value("divergence", Json());
+    against.erase("divergence");
+    json["watch"]["against"] = std::move(against);
+  }
   if (Json rows = algorithms_json(report.evidence); !rows.empty()) json["algorithms"] = std::move(rows);
   add_entries(report.evidence, saved, json);
   if (redact) Redactor::of_this_machine().apply(json);

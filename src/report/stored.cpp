@@ -209,9 +209,13 @@ struct Reader : Field {
     OPTIONAL(seen_as);
   }
 
+  void read(Against::Cell& x) const { REQUIRED(module, phase, difference, limit); }
+  void read(Against::Step& x) const { REQUIRED(step, cells); }
+  void read(Against& x) const { REQUIRED(status, headline, lines, table, chart); }
+
   void read(Watch& x) const {
     REQUIRED(calls, calls_of_checked_kinds, judged_calls, kinds, checked_kinds, rested_seconds, not_covered);
-    OPTIONAL(python, screened, aimed, first_nan);
+    OPTIONAL(python, screened, aimed, first_nan, against);
   }
 
   void read(Report& x) const {

@@ -186,6 +186,23 @@ struct Algorithm {
   Counts summary;
 };
 
+/// A run against a trace.
+struct Against {
+  struct Cell {
+    std::string module, phase;
+    double difference, limit;
+  };
+  struct Step {
+    int64_t step;
+    std::vector<Cell> cells;
+  };
+
+  int64_t status;
+  std::string headline;
+  Texts lines, table;
+  std::vector<Step> chart;
+};
+
 struct Watch {
   struct Gap {
     std::string op;
@@ -208,6 +225,7 @@ struct Watch {
   bool aimed = false;
   std::vector<Gap> not_covered;
   std::optional<FirstNan> first_nan;
+  std::optional<Against> against;
 };
 
 struct Report {

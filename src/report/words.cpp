@@ -190,6 +190,8 @@ std::string subject_text(const stored::Report& report, const stored::Entry& entr
 
 std::string headline(const stored::Report& report) {
   using enum stored::Verdict;
+  const stored::Against* against = report.watch && report.watch->against ? &*report.watch->against : nullptr;
+  if (against != nullptr && against->status == 1) return against->headline;
   if (report.verdict == Pass) {
     const std::string nan = report.watch ? nan_text(*report.watch) : "";
     return passing_headline(report) + (nan.empty() ? "" : ", but " + nan);

@@ -134,6 +134,13 @@ struct WatchRecord {
     std::optional<std::pair<std::string, Where>> met_by = {};
   };
 
+  /// The run against a trace.
+  struct Against {
+    int64_t status;  // as of `compare`
+    std::string headline;
+    std::string reply;  // as JSON: messages.Compared
+  };
+
   Ending ending;       // of the command
   std::string python;  // that judged the first process's calls
   int64_t calls = 0;
@@ -152,7 +159,10 @@ struct WatchRecord {
   std::map<std::string, std::string> stubs;  // of a reference, by the operator of a gap
   std::vector<std::string> refusals;         // why a process could not be watched
   std::optional<FirstNan> first_nan;
+  std::optional<Against> against;
 
+  /// Whether the run fails, whatever its calls were found to be.
+  bool has_failed() const { return !ending.exited_with(0) || (against && against->status == 1); }
   /// Whether something was judged, and nothing that computes values was left out.
   bool is_complete() const { return checked_kinds > 0 && std::ranges::all_of(gaps, &Gap::is_ignored); }
 };

@@ -73,6 +73,7 @@ void HookFolder::fill(const HookOptions& options) {
     make_directories(parent_of(fmt::format("{}/{}", path_, name)));
     write_output(fmt::format("{}/{}", path_, name), text);
   }
+  trace_ = options.record.empty() && !options.against.empty() ? path_ + "/run.trace" : options.record;
   sockaddr_un address{.sun_family = AF_UNIX};
   (path_ + "/socket").copy(address.sun_path, sizeof address.sun_path - 1);
   write_output(path_ + "/options.json", compact({{"version", shared::kMessageVersion},
@@ -82,7 +83,9 @@ void HookFolder::fill(const HookOptions& options) {
                                                  {"first_step", options.first_step},
                                                  {"last_step", options.last_step},
                                                  {"modules", options.modules},
-                                                 {"memory", available_host_memory()}}));
+                                                 {"record", trace_},
+{"against", options.against},
+{"memory", available_host_memory()}}));
   listener_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (::bind(listener(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener(), SOMAXCONN) != 0)

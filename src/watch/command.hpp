@@ -12,6 +12,8 @@ struct HookOptions {
   int64_t first_step = 0;            // 0 leaves that end open
   int64_t last_step = 0;
   std::vector<std::string> modules;  // globs
+  std::string record;  // the absolute path of a trace to write
+  std::string against;  // and of one to compare with
 
   bool is_aimed() const { return first_step > 0 || last_step > 0 || !modules.empty(); }
 };
@@ -26,6 +28,8 @@ class HookFolder {
   ~HookFolder();
 
   const std::string& path() const { return path_; }
+  /// Where the run is recorded, or nothing. For a comparison alone, that is in this folder.
+  const std::string& trace() const { return trace_; }
   /// It does not block.
   int listener() const { return listener_.get(); }
 
@@ -33,6 +37,7 @@ class HookFolder {
   void fill(const HookOptions& options);
 
   std::string path_;
+  std::string trace_;
   Descriptor listener_;
 };
 

@@ -4,9 +4,13 @@
 
 #include <csignal>
 
+#include "support/errors.hpp"
+#include "support/files.hpp"
+#include "support/json.hpp"
 #include "support/log.hpp"
 #include "watch/process.hpp"
 #include "watch/signal_relay.hpp"
+#include "watch/traces.hpp"
 #include "watch/unwatched.hpp"
 
 namespace opcheck::watch {
@@ -59,6 +63,7 @@ class Watch {
     collectives_.close();
     add_last_gaps();
     ledger_.close(evidence);
+    if (!options_.hook.against.empty() && has_recorded()) compare_with_trace(evidence);
     apply_options(*evidence.watch);
     // Ranks may have one name for different GPUs, so a device is reached as the first rank that went wrong did.
     const int64_t rank = evidence.entries.empty() ? 0 : evidence.entries.front().where->rank.value_or(0);
@@ -139,7 +144,29 @@ class Watch {
     }
   }
 
+  bool has_recorded() const { return !read_file(hook_.path() + "/recording").value_or("").empty(); }
+
+  void compare_with_trace(Evidence& evidence) const {
+    WatchRecord& watch = *evidence.watch;
+    Json wrong = Json::array();
+    for (const Entry& entry : evidence.entries) {
+      if (!evidence.fails(entry) || !entry.where) continue;
+      wrong.push_back({{"op", entry.op}, {"module", entry.where->module}, {"rank", entry.where->rank.value_or(0)}});
+    }
+    try {
+      const Json reply = compare_traces(watch.python, options_.hook.against, hook_.trace(), watch.checked_kinds > 0 ? wrong : Json());
+      watch.against = {reply.at("status"), reply.at("headline"), compact(reply)};
+      if (watch.against->status == 3) watch.gaps.insert(watch.gaps.begin(), {"--against", watch.against->headline, 0});
+    } catch (const UsageError& error) {
+      watch.gaps.insert(watch.gaps.begin(), {"--against", error.what(), 0});
+    }
+  }
+
   void add_last_gaps() {
+    if (!hook_.trace().empty() && !has_recorded()) {
+      ledger_.add_gap(options_.hook.record.empty() ? "--against" : "--record",
+                      "nothing was recorded, and an earlier trace is as it was", 0);
+    }
     if (unwatched_.count() > 0) {
       ledger_.add_gap(kWholeProcess,
                       "it loaded PyTorch without opcheck's hook, which travels in PYTHONPATH. Add to that variable and "

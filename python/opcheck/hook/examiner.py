@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import torch
 
@@ -63,10 +63,13 @@ class Examiner(Reporter):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
         self.screen = Screen(self)
+        self.focus: Callable[[Any], bool] | None = None  # says of a site whether all its calls are judged
 
     def before(self, known: Operator, kind: Kind, args: Any, keywords: Any) -> Plan:
         is_first_here = kind.is_covered and self.is_first_in_module(known, kind)
         is_due = (kind.is_covered and self.kinds.is_due(kind)) or is_first_here
+        if self.focus is not None and kind.is_covered and self.focus(self.places.site()):
+            is_due, is_first_here = True, False
         if kind.is_covered and self.checks_all and not is_due:
             plan = self.plan_agreement(known, kind, args, keywords)
             if plan is not None:

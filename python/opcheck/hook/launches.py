@@ -117,6 +117,8 @@ class Launches:
 
     def note(self, kernel: Kernel, what: str, args: Any, keywords: Any) -> None:
         reporter, within = self.reporter, self.reporter.within
+        if reporter.recorder is not None and not is_inside_operator():
+            reporter.recorder.note_launch(kernel.name)
         if within.inside is not None and not within.is_covered and not is_inside_operator():
             within.inside.obstacle = f"it calls {kernel.name}"
         if within.is_covered or within.inside is not None or is_inside_operator():  # which is judged or listed itself

@@ -33,11 +33,23 @@ class Site:
 
 
 class ModuleCall:
-    __slots__ = ("above", "args", "autocast", "first_node", "is_aimed_at", "keywords", "module", "site")
+    __slots__ = (
+        "above",
+        "args",
+        "autocast",
+        "first_node",
+        "is_aimed_at",
+        "is_repeated",
+        "keywords",
+        "module",
+        "site",
+        "traced",
+    )
 
     def __init__(self, module: Any, site: Site, args: Any, keywords: Any, above: ModuleCall | None) -> None:
         self.module, self.site, self.args, self.keywords, self.above = module, site, args, keywords, above
-        self.is_aimed_at = False
+        self.is_aimed_at = self.is_repeated = False  # the second, if it is that of a wrapper's module
+        self.traced: Any = None  # its number in a trace's pass, and its module's key
         self.first_node: int | None = None  # of autograd's, if it is the outermost that is aimed at
         self.autocast: list[tuple[str, Any]] | None = None  # noted only where it may be run again after its end
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import weakref
-from typing import Any
+from typing import Any, Callable
 
 import torch
 
@@ -30,7 +30,8 @@ def parameters_of(optimizer: Any) -> list[Any]:
 
 class Passes:
     def __init__(self, examiner: Examiner, dispatch: Dispatch, gradients: Gradients) -> None:
-        self.gradients = gradients
+        self.gradients, self.recorder = gradients, examiner.recorder
+        self.end_recording: Callable[[], None] | None = None  # of a backward pass
         self.examiner, self.inquiry = examiner, Inquiry(examiner, dispatch)
         self.modules, self.screen = examiner.modules, examiner.screen
         self.watches_cpu = examiner.is_watched(torch.device("cpu"))
@@ -38,10 +39,17 @@ class Passes:
         self.has_screened_gradients = False  # of the last backward pass
 
     def start(self) -> None:
-        patches.around_each_module(self.modules.running, self.enter, self.leave, self.screen.settle)
+        patches.around_each_module(
+            self.modules.running, self.enter, self.leave, self.end_pass if self.recorder else self.screen.settle
+        )
         patches.around_each_backward_pass(self.before_backward, self.after_backward)
         patches.on_each_loss_scaler(self.examiner.nans.note_scaler)
-        private.around_each_optimizer_step(self.before_step, self.examiner.count_step)
+        private.around_each_optimizer_step(self.before_step, self.after_step)
+
+    def end_pass(self) -> None:
+        self.screen.settle()
+        if not self.modules.running.is_replay:
+            self.recorder.end_pass()
 
     def enter(self, module: Any, args: Any, keywords: Any, above: ModuleCall | None) -> ModuleCall | None:
         modules = self.modules
@@ -73,6 +81,8 @@ class Passes:
             pause.interrupt()
         if pause.is_interrupted:
             pause.follow_interruption()
+        if self.recorder is not None:
+            self.recorder.enter(call)
         return call
 
     def leave(self, call: ModuleCall | None, module: Any, result: Any) -> None:
@@ -80,6 +90,8 @@ class Passes:
             return
         if call.first_node is not None:
             self.examiner.aim.leave(call)
+        if self.recorder is not None:
+            self.recorder.leave(call, result)
         if type(module) is torch.nn.Sequential or private.running_node() is not None:
             return  # its output has been screened: as its last part's, or before it was recomputed
         try:
@@ -131,6 +143,8 @@ class Passes:
         self.gradients.attach_waiting()
         if private.running_node() is not None or private.is_outside_the_program():
             return ()
+        if self.recorder is not None:
+            self.end_recording = self.recorder.before_backward(roots)
         self.screen.settle()  # what is left of the last pass, where the program has no module
         conclude = self.inquiry.for_later("loss")
         self.screen.look(roots, lambda extremes: conclude(has_nan(extremes), "the loss", {}))
@@ -144,6 +158,9 @@ class Passes:
         """Before the program can skip the step, or replace the NaN."""
         if private.running_node() is not None or private.is_outside_the_program():
             return
+        end, self.end_recording = self.end_recording, None
+        if end is not None:
+            end()
         nans = self.examiner.nans
         nans.is_between_backward_and_step = True
         if nans.scaler() is None:
@@ -158,6 +175,13 @@ class Passes:
         is_guarded = getattr(optimizer, "found_inf", None) is not None  # a scaler has it skip such a step
         if not is_guarded and (is_new or not self.has_screened_gradients):
             self.screen_gradients(parameters_of(optimizer))
+        if self.recorder is not None:
+            self.recorder.before_step(optimizer)
+
+    def after_step(self) -> None:
+        if self.recorder is not None:
+            self.recorder.after_step()
+        self.examiner.count_step()
 
     def screen_gradients(self, parameters: Any, gradients: Any = None) -> None:
         conclude = self.inquiry.for_later("gradient")

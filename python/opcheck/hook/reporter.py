@@ -33,6 +33,7 @@ class Reporter:
         self.watched: dict[torch.device, bool] = {}
         self.nans = Nans(self.tell, self.step, lambda: self.pause.cause is not None)
         self.after_graph: Callable[[str, list[Any]], None] = lambda name, outputs: None
+        self.recorder: Any = None  # a recorder.Recorder, if the run is recorded
         self.cuda_graphs = CudaGraphs()
         self.within = Within()
         self.has_met_extension = False  # whose function has had a watched tensor, outside any call that is judged

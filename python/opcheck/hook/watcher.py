@@ -29,6 +29,10 @@ from .passes import Passes
 class Watcher(Examiner, private.WatchingMode):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
+        if link.options.record:
+            from .recorder import Recorder  # not every Python has SQLite
+
+            self.recorder = Recorder(self, self.__torch_dispatch__)
         self.functions = Functions(self)
         self.gradients = self.functions.customs.gradients
         self.passes = Passes(self, self.__torch_dispatch__, self.gradients)
@@ -71,6 +75,8 @@ class Watcher(Examiner, private.WatchingMode):
         self.pause.finish()
         with suppress(Exception):  # the device has failed
             self.screen.settle()
+        if self.recorder is not None:
+            self.recorder.finish()
         self.collectives.finish()
         self.functions.finish()
         unseen = max(private.compiled_graphs() - self.graphs.forward, 0)
@@ -115,6 +121,8 @@ class Watcher(Examiner, private.WatchingMode):
             result = self.make(known, args, keywords)
         for observer in observers:
             observer.after(known, args, keywords, result)
+        if self.recorder is not None and known.computes:
+            self.recorder.note_call(known, args, keywords, result)
         return result
 
     def make(self, known: Operator, args: Any, keywords: Any) -> Any:

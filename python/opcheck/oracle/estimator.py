@@ -397,7 +397,7 @@ class Estimator:
         radii = self.radii(wanted, arithmetic, modes, spared)
         radii.update({label: torch.maximum(bound, radii.get(label, bound)) for label, bound in bounds.items()})
         expected = {k: Expectation(value, radii[k], derived=k in bounds) for k, value in self.reference.items()}
-        for due in expected.values() if self.notes else []:
+        for due in (each for each in expected.values() if self.notes and is_inexact(each.value)):
             due.value, due.radius = (t * parts.share_in(self.notes) for t in (due.value, torch.as_tensor(due.radius)))
         self.record.amend(expected)
         for label in expected.keys() & self.outputs.keys():

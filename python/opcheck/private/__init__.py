@@ -512,6 +512,11 @@ def is_plain_leaf(module: Any) -> bool:
     return is_own and not (hooks or module._modules or module._forward_hooks or module._forward_pre_hooks)
 
 
+def version_of(tensor: torch.Tensor) -> int | None:
+    """None if it counts no writes."""
+    return None if tensor.is_inference() else int(tensor._version)
+
+
 def versions_of(module: Any, values: Any) -> list[tuple[int, int]] | None:
     """Of its own parameters and of these. None if one of them counts no writes."""
     tensors = [t for t in (*values, *module._parameters.values()) if isinstance(t, torch.Tensor)]

@@ -70,6 +70,8 @@ class ReadsStorage(Rule):
 
 @rule(aten("eq ne lt le gt ge isin threshold_backward"))
 class Comparison(Exact):
+    chooses = True
+
     def other_outcome(self, operator: private.Operator, args: Any, keywords: Any, dtype: torch.dtype) -> Outcome | None:
         """A kernel may round a plain number to the tensor's dtype first."""
         if not (args and isinstance(args[0], torch.Tensor) and args[0].is_floating_point()):

@@ -214,6 +214,7 @@ class Rule:
     # In a compiled graph (oracle/graphs.py).
     is_cast: ClassVar[bool] = False
     rounds_once: ClassVar[bool] = False  # IEEE 754 makes it exact wherever the dtype holds the result
+    chooses: ClassVar[bool] = False  # among elements, or on which side of a number they lie
     jumps: ClassVar[bool] = False  # although its result is a float
     errs_near_one: ClassVar[bool] = False  # the error of Inductor's formula follows 1, and not the result
 

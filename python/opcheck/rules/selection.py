@@ -37,6 +37,8 @@ def with_ties_broken(operator: private.Operator, arguments: Arguments, draws: Dr
 
 @rule(aten("sort topk cummax cummin"))
 class AmongTies(Exact):
+    chooses = True
+
     def gives_indices(self, operator: private.Operator) -> bool:
         return len(private.schema_of(operator).returns) == 2
 

@@ -24,6 +24,8 @@ class Bridge {
   static std::unique_ptr<Bridge> to_device(const std::string& python, const std::string& device);
   /// oracle/main.py.
   static std::unique_ptr<Bridge> to_oracle(const std::string& python);
+  /// trace/compare.py, which needs no PyTorch.
+  static std::unique_ptr<Bridge> to_traces(const std::string& python);
   /// bridge/opinfo.py.
   static std::unique_ptr<Bridge> to_opinfo(const std::string& python);
 

@@ -59,6 +59,10 @@ class Page {
     if (!command.empty() && command == printable(command)) out_ += fmt::format("    run it again: {}\n", command);
   }
 
+  void table(const std::vector<std::string>& rows) {
+    for (const std::string& row : rows) out_ += fmt::format("  {}\n", printable(shorten(row, 300)));
+  }
+
   void blank() { out_ += '\n'; }
   std::string text() && { return std::move(out_); }
 
@@ -149,7 +153,14 @@ void add_algorithms(Page& page, const std::vector<stored::Algorithm>& rows) {
   for (const stored::Algorithm& row : rows) page.heading(name(row), counts_text(row.summary), 2, width);
 }
 
+void add_against(Page& page, const stored::Against& against) {
+  for (const std::string& line : against.lines) page.paragraph(line, 2);
+  page.table(against.table);
+}
+
 void add_watch(Page& page, const stored::Watch& watch, const std::vector<stored::Entry>& entries) {
+  if (watch.against && watch.against->status != 1) page.paragraph("against the trace: " + watch.against->headline, 2);
+  if (watch.against) add_against(page, *watch.against);
   if (const auto first = std::ranges::find_if(entries, &stored::Entry::is_wrong);
       first != entries.end() && first->where)
     page.paragraph(printable(fmt::format("first {}: {}", first->where->text, first->op)), 2);
@@ -220,6 +231,13 @@ std::string console_summary(const stored::Report& report, const ConsoleStyle& st
     for (const std::string& gap : report.run.not_covered) page.paragraph("Not covered: " + gap, 0);
     if (report.watch) add_stubs(page, *report.watch);
   }
+  return std::move(page).text();
+}
+
+std::string console_comparison(const stored::Against& against, const ConsoleStyle& style) {
+  Page page(style);
+  page.heading(against.status == 0 ? "PASS" : against.status == 1 ? "FAIL" : "INCOMPLETE", against.headline);
+  add_against(page, against);
   return std::move(page).text();
 }
 

@@ -18,6 +18,8 @@ struct ConsoleStyle {
 
 /// Leads with the verdict.
 std::string console_summary(const stored::Report& report, const ConsoleStyle& style);
+/// Of two traces.
+std::string console_comparison(const stored::Against& against, const ConsoleStyle& style);
 /// The environment in full, one fact a line. `written` is the same as the report has it.
 std::string console_environment(const stored::Environment& environment, const Json& written);
 

@@ -1,6 +1,7 @@
 // What page.html.in shows.
 #include <map>
 
+#include "report/forms/divergence.hpp"
 #include "report/forms/markup.hpp"
 #include "report/forms/modules.hpp"
 #include "report/issue.hpp"
@@ -154,6 +155,7 @@ std::string html_report(const stored::Report& report) {
             {"findings", Json::array()},
             {"algorithms", algorithm_rows(report)},
             {"watch", watch_view(report)},
+            {"against", against_view(report)},
             {"grids", grids(report)},
             {"versions", versions_text(report.environment)},
             {"gaps", report.run.not_covered}};
