@@ -91,8 +91,8 @@ void settle_traces(watch::HookOptions& options, const std::vector<std::string>& 
     throw UsageError(fmt::format("--record: writing there would replace {}, which this command uses", quote(path)));
   const bool is_empty = is_regular_file(path) && read_file(path, 1) == "";
   if (path == "-" || (path_exists(path) && !is_empty && !watch::is_trace(path))) {
-    throw UsageError(fmt::format("--record: writing there would replace {}, which is no trace. Name another file",
-                                 quote(path)));
+    throw UsageError(
+        fmt::format("--record: writing there would replace {}, which is no trace. Name another file", quote(path)));
   }
   check_writable(path);
   options.record = std::filesystem::weakly_canonical(std::filesystem::absolute(path));

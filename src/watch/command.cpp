@@ -84,8 +84,8 @@ void HookFolder::fill(const HookOptions& options) {
                                                  {"last_step", options.last_step},
                                                  {"modules", options.modules},
                                                  {"record", trace_},
-{"against", options.against},
-{"memory", available_host_memory()}}));
+                                                 {"against", options.against},
+                                                 {"memory", available_host_memory()}}));
   listener_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (::bind(listener(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener(), SOMAXCONN) != 0)

@@ -12,8 +12,8 @@ struct HookOptions {
   int64_t first_step = 0;            // 0 leaves that end open
   int64_t last_step = 0;
   std::vector<std::string> modules;  // globs
-  std::string record;  // the absolute path of a trace to write
-  std::string against;  // and of one to compare with
+  std::string record;                // the absolute path of a trace to write
+  std::string against;               // and of one to compare with
 
   bool is_aimed() const { return first_step > 0 || last_step > 0 || !modules.empty(); }
 };

@@ -21,9 +21,9 @@ bool is_trace(const std::string& path) {
 
 void require_trace(const std::string& path) {
   if (is_trace(path)) return;
-  const char* what = !path_exists(path)                            ? "does not exist"
+  const char* what = !path_exists(path)                              ? "does not exist"
                      : is_regular_file(path) && !std::ifstream(path) ? "cannot be read"
-                                                                   : "is no trace, or not as it was written";
+                                                                     : "is no trace, or not as it was written";
   throw UsageError(fmt::format("{} {}. 'opcheck watch --record FILE' makes one", quote(path), what));
 }
 
@@ -35,9 +35,10 @@ Json compare_traces(const std::string& python, const std::string& before, const 
     if (reply.contains("error")) throw UsageError(reply["error"].get<std::string>());
     return reply;
   } catch (const torch::BridgeDied& died) {
-    throw UsageError(fmt::format("comparing traces takes Python 3.8 with its module sqlite3, and with {}, {}. Name "
-                                 "another with --python",
-                                 quote(python), died.what()));
+    throw UsageError(
+        fmt::format("comparing traces takes Python 3.8 with its module sqlite3, and with {}, {}. Name "
+                    "another with --python",
+                    quote(python), died.what()));
   }
 }
 

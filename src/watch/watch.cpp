@@ -154,7 +154,8 @@ class Watch {
       wrong.push_back({{"op", entry.op}, {"module", entry.where->module}, {"rank", entry.where->rank.value_or(0)}});
     }
     try {
-      const Json reply = compare_traces(watch.python, options_.hook.against, hook_.trace(), watch.checked_kinds > 0 ? wrong : Json());
+      const Json reply =
+          compare_traces(watch.python, options_.hook.against, hook_.trace(), watch.checked_kinds > 0 ? wrong : Json());
       watch.against = {reply.at("status"), reply.at("headline"), compact(reply)};
       if (watch.against->status == 3) watch.gaps.insert(watch.gaps.begin(), {"--against", watch.against->headline, 0});
     } catch (const UsageError& error) {

@@ -55,7 +55,7 @@ class Sheet:
     def __init__(self, step: int, phase: str, **facts: Any) -> None:
         self.chunk = Chunk(step, phase, facts=facts)
         self.summaries: list[torch.Tensor] = []
-        self.seen: dict[int, tuple[Any, int, int]] = {}  # by a tensor's id: a weak reference, its version and its place
+        self.seen: dict[int, tuple[Any, Any, int]] = {}  # by a tensor's id: a weak reference, its version and its place
         self.calls = 0
 
     def add(self, module: str, call: int, label: str, value: Any, factor: Any = None) -> None:
@@ -197,7 +197,8 @@ class Recorder:
         for key, label, tensor in self.portraits.tensors_of(call, module, root):
             if id(tensor) not in self.summarised:
                 self.summarised.add(id(tensor))
-                parameters.add(*self.names.setdefault(tensor, (key, -1, label)), tensor)
+                owner, _, name = self.names.setdefault(tensor, (key, -1, label))
+                parameters.add(owner, -1, name, tensor)
         self.write(parameters)
         device = next((t.device for t in [*module.parameters(), *tensors_in(call.args)]), torch.device("cpu"))
         self.sheet = Sheet(self.step, "forward", root=root, depths={}, **circumstances_of(device))
@@ -311,8 +312,8 @@ class Recorder:
     def after_step(self) -> None:
         """Before the step is counted."""
         with self.working():
-            sheet, parameters = self.stepping or (None, [])
-            for parameter in parameters if sheet else ():
+            sheet, parameters = self.stepping or (Sheet(self.step, "optimizer"), [])
+            for parameter in parameters:
                 module, _, name = self.names[parameter]
                 sheet.add(module, -1, f"after:{name}", parameter)
             for each in filter(None, (self.loose, sheet)):

@@ -55,9 +55,8 @@ def is_called_by_autograd(frame: Any) -> bool:
 def with_autograd() -> Iterator[None]:
     """Also from inside the hook. A backward pass stays in this thread, and no checkpoint learns of what is saved."""
     views = torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.ADInplaceOrView, False)
-    with torch.inference_mode(False), torch.enable_grad(), torch.autograd.set_multithreading_enabled(False), views:
-        with saving_plainly():
-            yield
+    with torch.inference_mode(False), torch.enable_grad(), torch.autograd.set_multithreading_enabled(False), views, saving_plainly():  # fmt: skip
+        yield
 
 
 def saving_plainly() -> Any:

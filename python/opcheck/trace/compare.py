@@ -39,7 +39,7 @@ def chart_row(step: int, readings: list[Reading]) -> Fields:
     shown = [
         each
         for each in readings
-        if each.cause != "parameters" and each.phase != "optimizer" or each.difference > each.limit
+        if (each.cause != "parameters" and each.phase != "optimizer") or each.difference > each.limit
     ] or readings
     each = -(-len(shown) // COLUMNS)
     stretches = [shown[first : first + each] for first in range(0, len(shown), each)]

@@ -151,7 +151,7 @@ class Follower:
             if is_known:
                 limit += 2 * distance(*self.parameters[key])
             elif key in self.parameters or self.step > 1:
-                limit = math.inf if self.drift or key not in self.parameters and difference < BLIND else limit
+                limit = math.inf if self.drift or (key not in self.parameters and difference < BLIND) else limit
             self.read("forward", new, difference, limit, "parameters")
             self.parameters[key] = old, new
             if not is_exact(new) and math.isfinite(difference):

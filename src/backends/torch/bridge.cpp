@@ -46,8 +46,9 @@ std::unique_ptr<Bridge> Bridge::to_oracle(const std::string& python) {
 }
 
 std::unique_ptr<Bridge> Bridge::to_traces(const std::string& python) {
-  return std::make_unique<Bridge>(
-      [&] { start_python({python, "-I", "-S", "-c", script("bridge/boot.py"), version(), "trace.compare"}); });
+  return std::make_unique<Bridge>([&] {
+    start_python({python, "-I", "-S", "-c", script("bridge/boot.py"), version(), "trace.compare"});
+  });
 }
 
 std::unique_ptr<Bridge> Bridge::to_opinfo(const std::string& python) {
