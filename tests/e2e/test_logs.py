@@ -18,6 +18,8 @@ NORM = "-n 3 -c 4 -H 5 -W 6 -m 1"
 TYPES = "--a_type {0} --b_type {0} --c_type {0} --d_type {0}"
 LT = "--api_method c -m 16 -n 5 -k 32 --lda 32 --ldb 32 --ldc 16 --ldd 16  --stride_a 0 --stride_b 0 --stride_c 0"
 LT += " --stride_d 0  --alpha 1.000000 --beta 0.000000 --transA T --transB N --batch_count 1"
+DESCRIBED = "A=0X1 Adesc=[type={0} rows=32 cols=16 ld=40{1}] B=0X2 Bdesc=[type={0} rows=32 cols=5 ld=32{1}]"
+DESCRIBED += " Cdesc=[type={0} rows=16 cols=5 ld=16{1}] Ddesc=[type={0} rows=16 cols=5 ld=16{1}]"
 PRODUCT = "matmul {} input=5x32 other=32x16/1,32"
 
 # Lines of our own, each in the form that it has in the public report named (of the ROCm organisation, unless another is).
@@ -60,6 +62,10 @@ RELEASE_FORMS = [
     ("ROCm 6.3's bnorm", f"MIOpenDriver bnormfp16fp32 {NORM} --forw 1 -b 0 -s 1 -r 1", "batch_norm float16 weight=4"),
     ("later bnorm", f"MIOpenDriver bnormbfp16 {NORM} -I 0 --forw 1 -b 0 -r 1 -s 1 --layout NCHW", "batch_norm bfloat16 weight=4"),
     ("per activation", "MIOpenDriver bnorm -n 3 -c 4 -H 5 -W 6 -m 0 --forw 1", "batch_norm float32 input=3x120"),
+    ("no program", f"  convbfp16 {CONV} -m conv -g 1 -F 1 -t 1", FORWARD.format("bfloat16")),
+    ("hipBLASLt's trace", f"[2026-01-02 10:00:00][HIPBLASLT][7][Api][rocblaslt_matmul] A=0x1 Adesc=0x2\n[2026-01-02 10:00:00][HIPBLASLT][7][Trace][rocblaslt_matmul] {DESCRIBED.format('R_16BF', '')} computeDesc=[computeType=COMPUTE_32F scaleType=R_32F transA=OP_T transB=OP_N epilogue=EPILOGUE_BIAS biasPointer=0x9] workSpace=0 alpha=2 beta=0 stream=0 ", "addmm bfloat16 input=16 mat1=5x32 mat2=32x16/1,40 alpha=2"),
+    ("cuBLASLt's trace", f"[2026-01-02 10:00:00][cublasLt][7][Trace][cublasLtHSHMatmul] {DESCRIBED.format('R_16F', ' batchCount=3 batchStride=640')} computeDesc=[computeType=COMPUTE_32F scaleType=R_32F transa=OP_T smCountTarget=132] algo=[algoId=6 tile=MATMUL_TILE_64x8] beta=0 outOfPlace=0", "matmul float16 input=3x5x32/640,32,1 other=3x32x16/640,1,40"),
+    ("cuBLASLt's API", f"[cublasLt][7][Api][cublasLtMatmulAlgoGetHeuristic] {DESCRIBED.format('R_32F', '')} preference=[maxWavesCount=0.0] computeDesc=[computeType=COMPUTE_32F_FAST_TF32 scaleType=R_32F transa=OP_T]", 'matmul float32 input=5x32 settings={"cuda.preferred_blas_library":"cublaslt","cuda.matmul.allow_tf32":true}'),
     ("old atomics", "./rocblas-bench -f gemm -r f64_r -m 16 -n 5 -k 32 --alpha -2 --beta 0.5 --atomics_not_allowed", "addmm float64 alpha=-2 beta=0.5"),
     ("new atomics", "./rocblas-bench --api 1 -f gemm_strided_batched -r f32_r -m 16 -n 5 -k 32 --stride_a 0 --batch_count 2 --solution_index -7 --atomics_allowed", "matmul float32 other=2x32x16/0,16,1"),
     ("int8", "rocblas-bench -f gemm_ex -m 16 -n 24 -k 32 --a_type i8_r --b_type i8_r --c_type i32_r --d_type i32_r", "aten::_int_mm int8 self=24x32"),
@@ -265,3 +271,16 @@ def test_two_logs_may_share_calls_and_their_listing_runs_the_same_cases(opcheck)
     )
     assert len({entry["id"] for entry in direct}) == 2
     assert [(e["id"], e["output_hash"]) for e in direct] == [(e["id"], e["output_hash"]) for e in stored]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "words"),
+    [
+        (f"MIOpenDriver conv {CONV} --in_d 5 --fil_d 1 -F 1", 0, "no --spatial_dim 3, so it was taken for 2-d"),
+        (DESCRIBED.format("R_16F", " order=ORDER_ROW") + " computeDesc=[computeType=COMPUTE_32F]", 2, "'ORDER_ROW'"),
+        (DESCRIBED.format("R_16F", "") + " computeDesc=[computeType=COMPUTE_32F epilogue=EPILOGUE_GELU]", 2, "GELU"),
+        (DESCRIBED.format("R_16F", ""), 2, "is the line cut short?"),
+    ],
+)
+def test_a_line_that_cannot_be_taken_at_its_word_says_so(opcheck, line, code, words):
+    assert words in opcheck("list", opcheck.write(line, "app.log"), code=code).err

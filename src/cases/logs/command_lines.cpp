@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cases/logs/reading.hpp"
 #include "support/text.hpp"
 
 namespace opcheck::logs {
@@ -103,18 +104,28 @@ std::vector<std::string> words_of(std::string_view arguments) {
   return words;
 }
 
+bool is_bare(std::string_view line) {
+  return starts_with_driver_mode(line.substr(std::min(line.find_first_not_of(" \t>`"), line.size())));
+}
+
 }  // namespace
 
 void for_each_command(std::string_view text, std::span<const std::string_view> programs,
                       const std::function<void(const CommandLine&)>& visit) {
   const auto has_program = [&](std::string_view line) {
-    return std::any_of(programs.begin(), programs.end(), [&](std::string_view name) { return contains(line, name); });
+    return is_bare(line) ||
+           std::any_of(programs.begin(), programs.end(), [&](std::string_view name) { return contains(line, name); });
   };
   for (Lines lines(text); !lines.done();) {
     const std::string_view first = lines.take();
-    if (!has_program(first)) continue;
     const size_t number = lines.number();
+    if (contains(first, "Adesc=[")) {
+      const std::vector<std::string> words = lt_call_words(plain_text(first.substr(0, kLongestCommand)));
+      if (!words.empty()) visit({number, contains(first, "[cublasLt") ? "cuBLASLt" : "hipBLASLt", words});
+    }
+    if (!has_program(first)) continue;
     std::string line = plain_text(first);
+    if (is_bare(first)) line.replace(0, line.find_first_not_of(" >`"), "MIOpenDriver ");
     while (!lines.done() && line.size() < kLongestCommand) {
       const bool continued = line.ends_with('\\') || line.ends_with(" ^") || line.ends_with(" `");
       if (continued) line.pop_back();

@@ -24,6 +24,8 @@ constexpr auto kBenchPrograms = std::to_array<BenchProgram>({
     {"MIOpenDriver", "miopen", logs::read_miopen_driver},
     {"rocblas-bench", "rocblas", logs::read_rocblas_bench},
     {"hipblaslt-bench", "hipblaslt", logs::read_hipblaslt_bench},
+    {"hipBLASLt", "hipblaslt", logs::read_lt_call},
+    {"cuBLASLt", "cublaslt", logs::read_lt_call},
 });
 
 /// "conv2d/miopen/float16/2x64x56x56-1f3a9c04": the shape is the first operand's, and the hash the whole call's.
@@ -93,11 +95,14 @@ LogCases read_log(std::string_view text, uint64_t seed) {
   Remarks unused;
   Remarks notes;
   std::vector<std::string_view> names;
-  for (const BenchProgram& program : kBenchPrograms) names.push_back(program.name);
+  for (const BenchProgram& program : kBenchPrograms) {
+    if (program.read != logs::read_lt_call) names.push_back(program.name);
+  }
   logs::for_each_command(text, names, [&](const logs::CommandLine& line) {
     // Otherwise it is a sentence about the program.
     const auto is_flag = [](const std::string& word) { return word.size() > 1 && word[0] == '-'; };
-    if (!is_flag(line.words[0]) && (line.words.size() == 1 || !is_flag(line.words[1]))) return;
+    const bool is_typed = std::ranges::count(names, line.program) > 0;
+    if (is_typed && !is_flag(line.words[0]) && (line.words.size() == 1 || !is_flag(line.words[1]))) return;
     const auto [place, added] =
         outcomes.try_emplace(fmt::format("{} {} {}", line.program, line.is_logged, join(line.words, " ")));
     if (added) place->second = take_line(line, seed, ids, log.cases);

@@ -1,4 +1,4 @@
-// A log of MIOpen, rocBLAS or hipBLASLt, read as a case file (docs/libraries.md).
+// A log of MIOpen, rocBLAS, hipBLASLt or cuBLASLt, read as a case file (docs/libraries.md).
 #pragma once
 
 #include <string>

@@ -118,6 +118,8 @@ Geometry geometry_of(Reading& line, bool is_logged) {
   g.output = {g.input[0], out};
   g.weight = g.transposed ? Shape{in, out / g.groups} : Shape{out, in / g.groups};
   if (line.integer("spatial_dim", 2, 3) == 3) add_dimension(line, "d", g);
+  if (!line.has("spatial_dim") && (line.has("in_d") || line.has("fil_d")))
+    line.note("it has a depth but no --spatial_dim 3, so it was taken for 2-d, as MIOpenDriver takes it");
   for (const char* axis : {"h", "w"}) add_dimension(line, axis, g);
   return g;
 }
@@ -208,6 +210,12 @@ constexpr auto kDriverModes = std::to_array<DriverMode>({
 });
 
 }  // namespace
+
+bool starts_with_driver_mode(std::string_view text) {
+  return std::ranges::any_of(kDriverModes, [&](const DriverMode& mode) {
+    return text.starts_with(mode.name) && text.substr(mode.name.size()).starts_with(" -");
+  });
+}
 
 Reading read_miopen_driver(const CommandLine& line) {
   for (const auto& [name, dtype, read] : kDriverModes) {

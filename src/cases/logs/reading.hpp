@@ -56,5 +56,11 @@ Tensor operand(DType dtype, const Shape& shape, const Ints& strides = {}, const 
 Reading read_miopen_driver(const CommandLine& line);
 Reading read_rocblas_bench(const CommandLine& line);
 Reading read_hipblaslt_bench(const CommandLine& line);
+/// Of a line in which cuBLASLt or hipBLASLt describes a product: what is the same each time, as "adesc.rows=48".
+std::vector<std::string> lt_call_words(std::string_view line);
+Reading read_lt_call(const CommandLine& line);
+/// Whether the text starts with one of MIOpenDriver's modes and a flag, as a line does that has lost the program's
+/// name.
+bool starts_with_driver_mode(std::string_view text);
 
 }  // namespace opcheck::logs
