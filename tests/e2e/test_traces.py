@@ -106,6 +106,64 @@ def test_a_program_without_modules_is_recorded_by_its_calls(opcheck):
     assert place(against(opcheck, "calls --fault row", 1).report) == ("aten::mm", 1, "forward", "operator")
 
 
+HABITS = """
+import copy, sys
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+words = sys.argv[1:]
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.norm, self.inner = nn.Linear(16, 16), nn.BatchNorm1d(16), nn.Linear(16, 16)
+    def forward(self, x):
+        x = self.norm(self.first(x))
+        x = x + (checkpoint(self.inner, x, use_reentrant=True) if "reentrant" in words else self.inner(x))
+        return x[:, :5] if "narrow" in words else x
+torch.manual_seed(0)
+net, teacher = Net(), nn.Linear(16, 16)
+teacher.weight.data[3] *= -1 if "teacher" in words else 1
+average, scaler = copy.deepcopy(net).eval(), torch.amp.GradScaler("cpu")
+optimizer = torch.optim.Adam(net.parameters(), 3e-3 if "rate" in words else 1e-3)
+for step, x in enumerate(torch.randn(6, 32, 16)):
+    with torch.no_grad():
+        for own, other in zip(average.parameters(), net.parameters()):
+            own.lerp_(other, 0.1)
+        net.norm.running_var *= 100 if "buffer" in words and step == 3 else 1
+        average(x), step > 1 and teacher(x)
+        for i in range(6 * ("looks" in words)):
+            net.eval()(x + i + 1)
+    with torch.autocast("cpu", enabled="half" in words):
+        loss = net.train()(x).float().square().mean()
+    if "overflow" in words and step == 3:
+        net.first.weight.register_hook(lambda gradient: gradient * torch.nan)
+        net.inner.register_full_backward_pre_hook(lambda _, gradients: (gradients[0] * torch.nan,))
+    optimizer.zero_grad(), scaler.scale(loss).backward(), scaler.step(optimizer), scaler.update()
+torch.__future__.set_swap_module_params_on_conversion(True)
+del loss
+net.double()
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "due"),
+    [
+        ("half reentrant looks", 0),
+        ("overflow", 3),
+        ("half rate", "program"),
+        *(
+            pytest.param(*row, marks=slow)
+            for row in [("narrow", "unknown"), ("teacher", "parameters"), ("buffer", "parameters")]
+        ),
+    ],
+)
+def test_what_training_loops_do(opcheck, words, due):
+    for name, own in (("a", []), ("b", words.split())):
+        options = ["--device", "torch:cuda:1", "--record", name]
+        watch(opcheck, *snippet(opcheck, HABITS, "cpu"), *own, options=options, code=3)
+    found = compare(opcheck, "a", "b", code=1 if isinstance(due, str) else due)["divergence"]
+    assert (found and found["cause"]) == (due if isinstance(due, str) else None)
+
+
 def test_runs_that_cannot_be_aligned_or_were_not_recorded_do_not_pass(opcheck):
     before = record(opcheck, "transformer --steps 0").read_bytes()
     run = against(opcheck, "resnet --steps 0", 3)

@@ -55,7 +55,9 @@ def plant(model):
         right = torch.library.get_kernel(operator, "CPU").call_boxed
 
     def kernel(keys, *args, **keywords):
-        result = right(keys, *args, **keywords)
+        # Under a mode, PyTorch would take this function for the Python kernel that it has replaced.
+        with torch.utils._python_dispatch._disable_current_modes():
+            result = right(keys, *args, **keywords)
         if INSIDE:
             damage(name, result, args)
         return result

@@ -38,10 +38,14 @@ def unwrapped(module: Any) -> Any:
 
 
 def numbers_in(values: dict[str, Any]) -> Fields:
+    def text_of(value: Any) -> str:
+        """A schedule's last digits differ between machines."""
+        return " ".join(f"{x:.9g}" for x in (value if type(value) is tuple else [value]))
+
     def is_number(value: Any) -> bool:
         return type(value) is float or (type(value) is tuple and bool(value) and all(type(x) is float for x in value))
 
-    return {name: repr(value) for name, value in values.items() if is_number(value)}
+    return {name: text_of(value) for name, value in values.items() if is_number(value)}
 
 
 class Portraits:

@@ -13,7 +13,6 @@ import zlib
 from typing import Any, Callable, Iterator
 
 import torch
-from torch.utils.weak import WeakIdKeyDictionary
 
 from .. import messages, private, settings
 from ..errors import explain
@@ -75,7 +74,8 @@ class Sheet:
             summary = summary_of(tensor, self.chunk.phase in ("forward", "calls"))
             place = len(self.summaries)
             self.summaries.append(summary if factor is None else summary / factor)
-            self.seen[id(tensor)] = weakref.ref(tensor), version, place
+            if self.chunk.phase == "forward":
+                self.seen[id(tensor)] = weakref.ref(tensor), version, place
         self.chunk.observations.append(
             Observation(module, call, label, list(tensor.shape), name_of(tensor.dtype), place)
         )
@@ -97,7 +97,8 @@ class Recorder:
         self.writer: Writer | None = None
         self.process, self.thread = os.getpid(), 0  # which is that of the first module
         self.is_off = False
-        self.names: Any = WeakIdKeyDictionary()  # of each parameter: its module and its own
+        # By a parameter's id, since PyTorch cannot swap one that has a weak reference: its module and its own name.
+        self.names: dict[int, tuple[str, str]] = {}
         self.sheet: Sheet | None = None  # of the pass that is under way
         self.stepping: tuple[Sheet, list[Any]] | None = None
         self.holds_pause = False
@@ -109,7 +110,7 @@ class Recorder:
             return
         self.step, options = self.examiner.step(), self.options
         self.is_due = self.examiner.aim.has_step(self.step) if options.first_step else is_recorded(self.step)
-        self.passes: dict[str, int] = {}
+        self.passes: dict[tuple[str, bool], int] = {}
         self.summarised: set[int] = set()  # the ids of parameters
         self.owners: list[tuple[int, str]] = []  # from which of autograd's numbers on a module makes the nodes
         self.edges: dict[tuple[int, int], str] = {}  # the tensors that were seen, by their node's number and its output
@@ -158,7 +159,7 @@ class Recorder:
             return
         if call.above is None and self.is_on() and torch.utils.data.get_worker_info() is None:
             with self.working():
-                self.begin_pass(call)
+                self.begin_pass(call, torch.is_grad_enabled())
             if self.holds_pause:
                 self.examiner.pause.wake_if_free()
         sheet = self.sheet
@@ -184,10 +185,10 @@ class Recorder:
                 self.edges.setdefault((private.number_of(tensor.grad_fn), tensor.output_nr), f"{label} of {key}")
         self.owners.append((private.next_node_number(), owner))
 
-    def begin_pass(self, call: ModuleCall) -> None:
+    def begin_pass(self, call: ModuleCall, is_training: bool) -> None:
         self.thread, self.sheet, self.loose = threading.get_ident(), None, None
         module, root = unwrapped(call.module), self.portraits.root_of(call)
-        count = self.passes[root] = self.passes.get(root, 0) + 1
+        count = self.passes[root, is_training] = self.passes.get((root, is_training), 0) + 1
         if count > (WHOLE_PASSES if self.step == 1 else LATER_PASSES) and count & (count - 1):
             return
         if not any(key.startswith(root + "/") for key in self.portraits.facts):  # its calls are to be seen once
@@ -197,8 +198,8 @@ class Recorder:
         for key, label, tensor in self.portraits.tensors_of(call, module, root):
             if id(tensor) not in self.summarised:
                 self.summarised.add(id(tensor))
-                owner, _, name = self.names.setdefault(tensor, (key, -1, label))
-                parameters.add(owner, -1, name, tensor)
+                self.names[id(tensor)] = key, label
+                parameters.add(key, -1, label, tensor)
         self.write(parameters)
         device = next((t.device for t in [*module.parameters(), *tensors_in(call.args)]), torch.device("cpu"))
         self.sheet = Sheet(self.step, "forward", root=root, depths={}, **circumstances_of(device))
@@ -287,8 +288,8 @@ class Recorder:
             made, wanted = bisect.bisect_right(starts, private.number_of(node)), []
             for place, (following, output) in enumerate(node.next_functions):
                 nodes.append(following)
-                if hasattr(following, "variable") and following.variable in self.names:
-                    module, _, name = self.names[following.variable]
+                if hasattr(following, "variable") and id(following.variable) in self.names:
+                    module, name = self.names[id(following.variable)]
                     wanted.append((place, module, f"gradient:{name}"))
                 elif following is not None and (private.number_of(following), output) in self.edges:
                     owner = self.owners[made - 1][1] if made else ""
@@ -301,11 +302,13 @@ class Recorder:
         if not self.is_on() or self.examiner.cuda_graphs.capturing:
             return
         with self.working():
-            parameters = [each for group in optimizer.param_groups for each in group["params"] if each in self.names]
+            parameters = [
+                each for group in optimizer.param_groups for each in group["params"] if id(each) in self.names
+            ]
             numbers = {f"the optimizer's {name}": x for name, x in numbers_in(optimizer.param_groups[0]).items()}
             sheet = Sheet(self.step, "optimizer", root=type(optimizer).__name__, numbers=numbers)
             for parameter in parameters:
-                module, _, name = self.names[parameter]
+                module, name = self.names[id(parameter)]
                 sheet.add(module, -1, f"gradient:{name}", parameter.grad, getattr(optimizer, "grad_scale", None))
             self.stepping = sheet, parameters
 
@@ -314,7 +317,7 @@ class Recorder:
         with self.working():
             sheet, parameters = self.stepping or (Sheet(self.step, "optimizer"), [])
             for parameter in parameters:
-                module, _, name = self.names[parameter]
+                module, name = self.names[id(parameter)]
                 sheet.add(module, -1, f"after:{name}", parameter)
             for each in filter(None, (self.loose, sheet)):
                 self.write(each)

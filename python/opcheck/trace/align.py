@@ -11,7 +11,7 @@ from .file import Chunk, Observation
 Call = List[Observation]
 Pair = Tuple[Observation, Observation]
 Calls = Dict[str, List[Call]]  # by module
-LOOKAHEAD = 4  # extra calls in a row
+LOOKAHEAD = 40  # extra calls in a row
 
 
 def norm(summary: Sequence[float]) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import math
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from . import words
 from .file import BadTrace, Reader
 from .follow import BLIND, Follower, Reading, differing_settings
 
-LEAST_ALIGNED = 0.5  # of the tensors of the trace that has fewer, in the steps that both have
+LEAST_ALIGNED = 0.5  # of the tensors of the modules and steps that both traces have
 COLUMNS, MOST_ROWS = 48, 24  # of the chart
 PHASE_ORDER = ("forward", "backward", "optimizer")
 
@@ -25,7 +26,7 @@ class Outcome:
     steps: list[int] = field(default_factory=list)
     chart: list[Fields] = field(default_factory=list)
     blind_from: int = 0  # the step from which most limits would pass a wrong tensor
-    lacking: int = 0  # steps that only one trace has, up to the other's last
+    shared: int = 0  # tensors of the modules that both traces have
     ends: tuple[int, int] = (0, 0)
 
 
@@ -70,6 +71,8 @@ def follow_part(old: Reader, new: Reader, parts: tuple[int, int], rank: int) -> 
             side.observations += sum(len(chunk.observations) for chunk in chunks) * all(both)
         if not all(both):
             continue
+        counts = [collections.Counter(each.module for chunk in own for each in chunk.observations) for own in both]
+        outcome.shared += sum((counts[0] & counts[1]).values())
         follower.follow_step(step, *both)
         readings = follower.readings
         outcome.steps.append(step)
@@ -152,9 +155,11 @@ def obstacle_in(outcomes: list[Outcome]) -> str:
             return words.of_sampling(follower.sampled)
         if follower.doubt is not None:
             return words.of_doubt(follower.doubt)
+        if follower.overflow is not None:
+            return words.of_overflow(follower.overflow)
         fewer = min(follower.old.observations, follower.new.observations)
         has_results = follower.has_aligned_results
-        if not has_results or follower.aligned < LEAST_ALIGNED * fewer:
+        if not has_results or follower.aligned < LEAST_ALIGNED * outcome.shared:
             return f"too little of the runs can be aligned: {follower.aligned} of {fewer} tensors"
     return "" if outcomes else "the traces are empty"
 

@@ -73,6 +73,10 @@ def givers_in(chunk: Chunk) -> dict[str, set[str]]:
     return found
 
 
+def first_lost(chunk: Chunk) -> Observation | None:
+    return next((each for each in chunk.observations if not math.isfinite(norm(each.summary))), None)
+
+
 class Follower:
     def __init__(self, old: Fields, new: Fields) -> None:
         self.old, self.new = Side(old), Side(new)
@@ -80,20 +84,24 @@ class Follower:
         self.tie: Reading | None = None  # the first after which the runs went on alike
         self.doubt: Reading | None = None  # the same, if a fault is the likelier cause
         self.sampled: Reading | None = None  # where they have chosen other tokens
-        self.aligned = self.last_step = 0
+        self.aligned = 0
         self.has_aligned_results = False
         self.readings: list[Reading] = []  # of the present step
         self.parameters: dict[str, Pair] = {}  # as they were last seen
         self.worst_gradients: dict[str, float] = collections.defaultdict(float)  # of each parameter, over all steps
-        self.drift = 0.0  # the largest difference of the steps before
+        self.stepped: set[str] = set()  # those that an optimizer has left so
+        self.overflow: Reading | None = None  # of one run's scaled gradients, with none compared since
+        self.step, self.level = 0, 0.0
+        self.drift = 0.0  # the largest level of the steps before
         self.begin(0)
 
     def begin(self, step: int) -> None:
-        self.drift = max([self.drift, *(reading.difference for reading in self.readings)])
+        self.drift, self.has_skipped_steps = max(self.drift, self.level), step > self.step + 1
         self.step, self.readings, self.passes = step, [], 0
         self.level = self.forward_level = 0.0
         self.rounding, self.dtype = 0.0, "float32"
         self.hidden: list[str] = []  # the modules of calls that only one run shows
+        self.rerouted: set[str] = set()  # the modules that have made other choices, or were given them
         self.kinks: list[int] = []  # the sizes of the tensors that have gone through one
         self.facts: tuple[Fields, Fields] = {}, {}
         self.gradients: dict[str, float] = {}  # the differences of the parameters'
@@ -115,6 +123,13 @@ class Follower:
         for pair in chunk_pairs(old, new):
             if not self.is_over():
                 self.follow(*pair)
+        last = [next((chunk for chunk in reversed(own) if chunk.phase == "backward"), None) for own in (old, new)]
+        lost = [first_lost(chunk) for chunk in last if chunk is not None and chunk.facts.get("is_scaled")]
+        if None not in last and sum(each is not None for each in lost) == 1:
+            each = next(filter(None, lost))
+            self.overflow = Reading(step, "backward", each.module, each.label, math.inf, 0, 0, self.dtype)
+        elif None not in last:
+            self.overflow = None
 
     def follow(self, old: Chunk, new: Chunk) -> None:
         """After a departure, the rest of the chunk is only read, for the table."""
@@ -127,7 +142,7 @@ class Follower:
             self.passes += 1
             return
         pairs = [pair for pair in pairs_by_label(old.observations, new.observations) if are_comparable(*pair)]
-        if new.phase == "backward" and self.hidden:
+        if new.phase == "backward":
             givers = [givers_in(chunk) for chunk in (old, new)]
             pairs = [pair for pair in pairs if givers[0][pair[0].label] == givers[1][pair[0].label]]
         {"parameters": self.at_start, "backward": self.backward, "optimizer": self.optimizer}[new.phase](pairs)
@@ -141,28 +156,30 @@ class Follower:
         return reading
 
     def at_start(self, pairs: list[Pair]) -> None:
-        """A parameter must be the same, but for its dtype, or as far off as the last step has left it."""
+        """A parameter must be the same, but for its dtype, or as far off as the last step has left it. One that no
+        optimizer has moved, such as an average, may follow what the steps before have shown."""
         for old, new in pairs:
             key, difference = f"{new.module}.{new.label}", distance(old, new)
+            size = max(rms(old), rms(new))
+            weight = size / max(size, USUAL_BIAS) if len(new.shape) < 2 and 0 < size < math.inf else 1
             limit = max(STORING.get(each.dtype, 0.0 if is_exact(each) else FLOAT8) for each in (old, new))
-            is_known = (
-                key in self.parameters and self.last_step >= self.step - 1 and not new.label.startswith("buffer:")
-            )
-            if is_known:
-                limit += 2 * distance(*self.parameters[key])
-            elif key in self.parameters or self.step > 1:
-                limit = math.inf if self.drift or (key not in self.parameters and difference < BLIND) else limit
+            limit += 2 * distance(*self.parameters[key]) if key in self.parameters else 0
+            if self.has_skipped_steps and (self.drift or key not in self.parameters):
+                limit = math.inf if self.drift else BLIND
+            elif key not in self.stepped:
+                limit += GRADIENT_GAIN * self.drift / weight
             self.read("forward", new, difference, limit, "parameters")
             self.parameters[key] = old, new
+            self.stepped.discard(key)
             if not is_exact(new) and math.isfinite(difference):
-                size = max(rms(old), rms(new))
-                self.level = max(self.level, difference * (size / max(size, USUAL_BIAS) if len(new.shape) < 2 else 1))
+                self.level = max(self.level, difference * weight)
 
     def usual_limit(self, gain: float) -> float:
         return (gain * self.level + self.rounding) * math.sqrt(1 + len(self.hidden))
 
     def forward(self, pairs: list[Pair], has_modules: bool) -> None:
         callers: list[Observation] = []  # the first observation of each call that is under way
+        resized: set[int] = set()  # calls with an input of another size, in them or in an inner one
         for old, new in pairs:
             is_input = new.label.startswith("in:")
             while callers and callers[-1].call != new.call and self.depth_of(callers[-1]) >= self.depth_of(new):
@@ -173,6 +190,10 @@ class Follower:
             if not are_comparable(old, new):
                 if is_given and new.call == 0 and not self.passes and is_exact(old) == is_exact(new):
                     self.read("forward", new, math.inf, 0.0, "inputs")
+                may_differ = new.call in resized or not has_modules or (self.level and self.has("choices", maker))
+                if new.label == "out:0" and not may_differ and is_exact(old) == is_exact(new) and not self.rerouted:
+                    self.read("forward", new, math.inf, 0.0)
+                resized.update(each.call for each in callers if is_input)
                 continue
             self.meet(old.dtype, new.dtype)
             self.observe(old, new, maker, is_given)
@@ -188,7 +209,11 @@ class Follower:
         difference = distance(old, new)
         usual = 0.0 if is_exact(new) else self.usual_limit(GAIN)
         rows = max(math.prod(new.shape[:-1]), 1)
-        limit, may_tie = usual, self.has("choices", maker, *self.hidden) and not is_given
+        if is_exact(new) and difference and self.rerouted and new.label.startswith("in:"):
+            self.rerouted |= {maker, new.module}
+        may_tie = (self.has("choices", maker, *self.hidden) or maker in self.rerouted) and not is_given
+        self.rerouted |= {maker} if may_tie and is_exact(new) and difference else set()
+        limit = usual
         if may_tie and (self.level or self.hidden):  # a share of the choices goes the other way, and each differs whole
             limit += GAIN / 2 * math.sqrt(self.level + self.rounding * bool(self.hidden)) + 4 / math.sqrt(rows)
         if is_given and is_exact(new) and difference and self.passes and self.level and not self.is_over():
@@ -198,7 +223,7 @@ class Follower:
         label = new.label if maker == new.module else f"{new.label} of {new.module}"
         reading = self.read("forward", new._replace(module=maker, label=label), difference, limit, "inputs" * is_given)
         if usual < difference <= limit:
-            if self.tie is None and rows * (self.level + self.rounding / 64 * len(self.hidden)) < LIKELY_TIE:
+            if self.tie is None and rows * (self.level + self.rounding / 64) < LIKELY_TIE:
                 self.doubt = reading
             self.tie = self.tie or reading
         if math.isfinite(difference) and not (is_exact(new) and self.level):
@@ -260,11 +285,12 @@ class Follower:
                     limit += 2 * stored * norm(new.summary) / size + (
                         6 / math.sqrt(math.prod(new.shape)) if worst else 0
                     )
+                    limit = ROUNDING["float32"] if differing_settings(*self.facts) else limit
                     self.read(
                         "optimizer", new, math.dist(*moves) / size if difference < math.inf else difference, limit
                     )
                 self.parameters[key] = old, new
-        self.last_step = self.step
+                self.stepped.add(key)
 
 
 def differing_settings(old: Fields, new: Fields) -> list[str]:

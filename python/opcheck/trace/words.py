@@ -101,6 +101,13 @@ def of_doubt(reading: Reading) -> str:
     )
 
 
+def of_overflow(reading: Reading) -> str:
+    return (
+        f"from step {reading.step} one run's scaled gradients are not finite, first in {shown(reading.module)}, and none "
+        "after that can be compared: record both without the scaler"
+    )
+
+
 def of_agreement(follower: Follower, blind_from: int) -> str:
     tie = ", but for near ties" * (follower.tie is not None)
     blind = f"; from step {blind_from} that is so much that only a gross fault would show" * bool(blind_from)

@@ -104,6 +104,7 @@ def make_model():
     if options.model == "resnet":
         end = nn.MaxPool2d(4), nn.Flatten(), nn.Linear(256, 256, bias=False), nn.Linear(256, 100)
         return nn.Sequential(nn.Conv2d(3, 16, 3, padding=1), *(Residual() for _ in range(4)), *end), "7", "2.norm"
+    os.environ["USE_HUB_KERNELS"] = "0"  # or it would download kernels for a GPU
     import transformers
 
     if options.model == "resnet50":
