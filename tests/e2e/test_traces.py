@@ -49,7 +49,8 @@ def test_a_run_is_left_alone_and_agrees_with_its_own_trace(opcheck):
     assert (opcheck.folder / "good.trace").stat().st_mode & 0o077 == 0
     run = against(opcheck, words + " --extra --dropout 0", 1)
     assert run.report["divergence"]["cause"] in ("random", "program")
-    assert against(opcheck, words, 0).report["divergence"] is None
+    report = against(opcheck, words, 0).report
+    assert (report["divergence"], report["watch"]["against"]["headline"]) == (None, "the runs agree to rounding")
 
 
 @pytest.mark.parametrize("model", [MODELS[0], *(pytest.param(model, marks=slow) for model in MODELS[1:])])
@@ -104,6 +105,23 @@ def test_a_program_without_modules_is_recorded_by_its_calls(opcheck):
     watch(opcheck, *command("calls"), options=[*ON_CPU, *QUICK, "--record", "good.trace"], code=0)
     against(opcheck, "calls", 0)
     assert place(against(opcheck, "calls --fault row", 1).report) == ("aten::mm", 1, "forward", "operator")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "layer = torch.nn.Linear(2, 2)\nfor i in range(33): layer(torch.ones(2))",
+        pytest.param("x = torch.ones(2)\nfor i in range(2001): x + i", marks=slow),
+        pytest.param(
+            "layer = torch.nn.Linear(2, 2)\nsgd = torch.optim.SGD(layer.parameters())\n"
+            "for i in range(33): layer(torch.ones(2)).sum().backward(), sgd.step()",
+            marks=slow,
+        ),
+    ],
+)
+def test_the_verdict_says_that_some_of_a_run_was_not_recorded(opcheck, text):
+    watch(opcheck, *snippet(opcheck, text, "cpu"), options=[*ON_CPU, *QUICK, "--record", "a"], code=0)
+    assert "in the parts that both traces have" in compare(opcheck, "a", "a", code=0)["headline"]
 
 
 HABITS = """

@@ -96,13 +96,14 @@ class Recorder:
         self.against = Against(examiner, self.options.against, dispatch) if self.options.against else None
         self.writer: Writer | None = None
         self.process, self.thread = os.getpid(), 0  # which is that of the first module
-        self.is_off = False
+        self.is_off = self.is_thinned = False
+        self.wakings: int | None = None  # of the hook, as the step began
         # By a parameter's id, since PyTorch cannot swap one that has a weak reference: its module and its own name.
         self.names: dict[int, tuple[str, str]] = {}
         self.sheet: Sheet | None = None  # of the pass that is under way
         self.stepping: tuple[Sheet, list[Any]] | None = None
         self.holds_pause = False
-        self.step = 0
+        self.step = self.last_written = 0
         self.begin_step()
 
     def begin_step(self) -> None:
@@ -147,8 +148,16 @@ class Recorder:
             self.writer = Writer(self.options.record, os.path.join(self.examiner.link.folder, MARK), rank, setup)
         sheet.chunk.modules, summaries = self.portraits.news(), sheet.on_host()
         self.writer.add(sheet.chunk, summaries)
+        self.last_written = sheet.chunk.step
         if self.against is not None:
             self.against.waiting.append((sheet.chunk, summaries))
+
+    def note_thinning(self) -> None:
+        """The verdict has to say that the trace lacks some of the run."""
+        if not self.is_thinned and self.writer is not None and self.process == os.getpid():
+            self.is_thinned = True
+            with self.working():
+                self.writer.add(Chunk(self.last_written, "calls", facts={"is_thinned": True}), b"")
 
     def follow(self) -> None:
         if self.against is not None and not self.is_off:
@@ -190,6 +199,7 @@ class Recorder:
         module, root = unwrapped(call.module), self.portraits.root_of(call)
         count = self.passes[root, is_training] = self.passes.get((root, is_training), 0) + 1
         if count > (WHOLE_PASSES if self.step == 1 else LATER_PASSES) and count & (count - 1):
+            self.note_thinning()
             return
         if not any(key.startswith(root + "/") for key in self.portraits.facts):  # its calls are to be seen once
             self.examiner.pause.holds += not self.holds_pause
@@ -230,6 +240,9 @@ class Recorder:
             self.portraits.note_call(call.traced[1], known, args, keywords)
         if self.thread or call is not None or not self.is_on() or self.examiner.within.is_covered:
             return
+        if self.wakings not in (None, self.examiner.pause.wakings):  # a pause has hidden the step's first calls
+            self.note_thinning()
+            return
         results = known.results(args, keywords, result)
         if self.examiner.cuda_graphs.capturing or not any(
             self.examiner.is_watched(tensor.device) for tensor in results
@@ -241,6 +254,8 @@ class Recorder:
                 key = self.portraits.meet_call(known, args, keywords)
                 sheet.add(key, sheet.calls, "out:0", results[0])
                 sheet.calls += 1
+            else:
+                sheet.chunk.facts["is_thinned"] = True
 
     def note_launch(self, name: str) -> None:
         call = self.examiner.modules.running.call
@@ -314,6 +329,9 @@ class Recorder:
 
     def after_step(self) -> None:
         """Before the step is counted."""
+        self.wakings = self.examiner.pause.wakings
+        if not self.is_due:
+            self.note_thinning()
         with self.working():
             sheet, parameters = self.stepping or (Sheet(self.step, "optimizer"), [])
             for parameter in parameters:

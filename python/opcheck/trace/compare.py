@@ -27,6 +27,7 @@ class Outcome:
     chart: list[Fields] = field(default_factory=list)
     blind_from: int = 0  # the step from which most limits would pass a wrong tensor
     shared: int = 0  # tensors of the modules that both traces have
+    is_thinned: bool = False  # a trace lacks some passes, calls or steps of its run
     ends: tuple[int, int] = (0, 0)
 
 
@@ -63,6 +64,7 @@ def follow_part(old: Reader, new: Reader, parts: tuple[int, int], rank: int) -> 
     outcome.ends = max(steps[0], default=0), max(steps[1], default=0)
     for step in sorted(steps[0] | steps[1]):
         both = [reader.chunks(part, step) for reader, part in zip((old, new), parts)]
+        outcome.is_thinned = outcome.is_thinned or any(chunk.facts.get("is_thinned") for own in both for chunk in own)
         both = [
             [c for c in own if c.phase != "calls" or not reader.has_modules] for own, reader in zip(both, (old, new))
         ]
@@ -185,7 +187,8 @@ def compared(request: CompareTraces) -> Compared:
             found.headline = words.of_place(found.divergence, len(outcomes) > 1)
             found.lines, found.table = [words.of_difference(reading), sentence], words.table(follower.readings, reading)
         elif not found.headline:
-            found.status, found.headline = 0, words.of_agreement(follower, first.blind_from)
+            is_partial = any(each.is_thinned or each.ends[0] != each.ends[1] for each in outcomes)
+            found.status, found.headline = 0, words.of_agreement(follower, first.blind_from, is_partial)
         found.lines += words.of_extent(follower, first.steps, first.ends)
         found.lines += words.of_setups(follower.old.setup, follower.new.setup)
     return found

@@ -108,10 +108,10 @@ def of_overflow(reading: Reading) -> str:
     )
 
 
-def of_agreement(follower: Follower, blind_from: int) -> str:
+def of_agreement(follower: Follower, blind_from: int, is_partial: bool) -> str:
     tie = ", but for near ties" * (follower.tie is not None)
     blind = f"; from step {blind_from} that is so much that only a gross fault would show" * bool(blind_from)
-    return f"the runs agree to rounding{tie}{blind}"
+    return f"the runs agree to rounding{' in the parts that both traces have' * is_partial}{tie}{blind}"
 
 
 def of_extent(follower: Follower, steps: list[int], ends: tuple[int, int]) -> list[str]:
