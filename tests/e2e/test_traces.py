@@ -124,6 +124,24 @@ def test_the_verdict_says_that_some_of_a_run_was_not_recorded(opcheck, text):
     assert "in the parts that both traces have" in compare(opcheck, "a", "a", code=0)["headline"]
 
 
+ONE_MODULE = """
+import sys
+class One(torch.nn.Module):
+    def forward(self, x): return (x @ x).float() * float(sys.argv[1])
+torch.manual_seed(0)
+with torch.autocast("cpu", enabled=len(sys.argv) > 2):
+    One()(torch.rand(8, 8) + 1)
+"""
+
+
+@pytest.mark.parametrize(("words", "code"), [("2e6", 1), ("1e6 autocast", 0)])
+def test_large_values_are_compared_and_autocast_counts_where_no_tensor_shows_it(opcheck, words, code):
+    for name, own in (("a", ["1e6"]), ("b", words.split())):
+        options = ["--device", "torch:cuda:1", "--record", name]
+        watch(opcheck, *snippet(opcheck, ONE_MODULE, "cpu"), *own, options=options, code=3)
+    compare(opcheck, "a", "b", code=code)
+
+
 HABITS = """
 import copy, sys
 from torch import nn

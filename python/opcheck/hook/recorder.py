@@ -218,11 +218,12 @@ class Recorder:
         sheet = self.sheet
         if sheet is None or call.traced is None or call.is_repeated:
             return
+        with private.without_torch_functions():  # not in `working`, where autocast is off
+            for _, dtype in private.autocast_dtypes(sheet.summaries[-1].device) if sheet.summaries else ():
+                sheet.chunk.facts["autocast"] = name_of(dtype)
         with self.working():
             owner = call.above.traced[1] if call.above is not None and call.above.traced else ""
             self.observe(sheet, call, labelled("out", {0: result}), owner)
-            for _, dtype in private.autocast_dtypes(sheet.summaries[-1].device) if sheet.summaries else ():
-                sheet.chunk.facts["autocast"] = name_of(dtype)
 
     def end_pass(self) -> None:
         if self.sheet is not None and self.thread == threading.get_ident():

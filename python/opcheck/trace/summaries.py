@@ -13,7 +13,7 @@ import torch
 from .file import WIDTH
 
 ROWS = 1 << 14  # of WIDTH signs. A larger tensor takes them again, with a sign and a turn for each piece
-LARGEST = 65504.0  # a mask has the most negative number of its dtype
+LEAST, MOST = -65504.0, 1e30  # a mask has the most negative number of its dtype, and a sum must not overflow
 
 
 @functools.lru_cache(maxsize=None)
@@ -32,13 +32,11 @@ def summary_of(tensor: torch.Tensor, is_clamped: bool) -> torch.Tensor:
     for number, piece in enumerate(flat.split(len(signs)) if len(flat) > len(signs) else [flat]):
         count = len(piece)
         signed = signs.new_empty(-(-count // WIDTH) * WIDTH)
-        torch.mul(piece.float() if piece.element_size() == 1 else piece, signs[:count], out=signed[:count])
+        values = piece.float() if piece.element_size() == 1 or is_clamped else piece
+        values = values.clamp(LEAST, MOST) if is_clamped and flat.is_floating_point() else values
+        torch.mul(values, signs[:count], out=signed[:count])
         signed[count:].zero_()
-        own = (
-            (signed.clamp_(-LARGEST, LARGEST) if is_clamped and flat.is_floating_point() else signed)
-            .view(-1, WIDTH)
-            .sum(0)
-        )
+        own = signed.view(-1, WIDTH).sum(0)
         total = own if total is None else total + own.roll(number * 7) * signs[-number % len(signs)]
     assert total is not None
     return total
