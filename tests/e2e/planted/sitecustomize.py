@@ -4,7 +4,8 @@ With this folder on PYTHONPATH: PLANT names the fault. STAND_IN brings the GPU, 
 libcudart for it. PLANT_GPU is its architecture, followed by those that the build has. PLANT_KERNELS: see faulty_kernels.py.
 PLANT_COMPILER: see faulty_compiler.py. With PLANT_STARTS, a new file, only the first of two processes starts;
 if PLANT_SECOND names faulty kernels, the second starts once, with those.
-PLANT_ALGORITHMS, which needs no PLANT_CUDART: see vendor_libraries.py.
+PLANT_ALGORITHMS, which needs no PLANT_CUDART: see vendor_libraries.py. PLANT_DRAWN: see drawn_faults.py.
+With PLANT_DEVICE_ONLY, that and PLANT_KERNELS spare every process but the device's, as a GPU's faults spare the oracle.
 """
 
 import ctypes
@@ -48,8 +49,16 @@ if os.environ.get("STAND_IN"):
 
     stand_in.install()
 
-if os.environ.get("PLANT_KERNELS"):
+SPARED = os.environ.get("PLANT_DEVICE_ONLY") and "bridge.main" not in sys.orig_argv
+
+if os.environ.get("PLANT_DRAWN") and not SPARED:
+    import drawn_faults
+
+    drawn_faults.plant(os.environ["PLANT_DRAWN"])
+
+if os.environ.get("PLANT_KERNELS") and not SPARED:
     import faulty_kernels
+    import later_reports  # noqa: F401
     import reported_faults  # noqa: F401
 
     faulty_kernels.plant(os.environ["PLANT_KERNELS"].split())
