@@ -16,6 +16,8 @@ def arranged(gradient: torch.Tensor, layout: str) -> torch.Tensor:
         return gradient
     if layout == "expanded":
         return gradient[..., :1].expand(gradient.shape)
+    if layout == "broadcast":
+        return gradient.flatten()[0].expand(gradient.shape)
     if layout == "offset":
         return torch.cat([gradient.flatten()[:1], gradient.flatten()])[1:].view(gradient.shape)
     if layout == "stepped":

@@ -52,7 +52,7 @@ class Step:
         return decode(self.args, values, device), keywords
 
     def named(self, result: Any) -> Outputs:
-        pairs = [(self.into, result)] if isinstance(self.into, str) else zip(self.into, result)
+        pairs = [(self.into, result)] if isinstance(self.into, str) else zip(self.into, result if self.into else ())
         return {name: value for name, value in pairs if name and isinstance(value, torch.Tensor)}
 
 
@@ -60,14 +60,15 @@ class Step:
 class Graph:
     steps: list[Step]
     outputs: list[str]  # the result of a write stands for the input that it goes to, and is not returned
+    exact: bool = False  # any step may write, and every input is an output too
 
     @classmethod
     def of(cls, message: Fields) -> Graph:
-        graph = cls([Step(**step) for step in message["steps"]], message["outputs"])
-        return cls(graph.steps, list(dict.fromkeys([*graph.outputs, *graph.written()])))
+        graph = cls([Step(**step) for step in message["steps"]], message["outputs"], message.get("exact", False))
+        return cls(graph.steps, list(dict.fromkeys([*graph.outputs, *graph.written()])), graph.exact)
 
     def message(self) -> Fields:
-        return asdict(self)
+        return {"steps": [asdict(step) for step in self.steps], "outputs": self.outputs}
 
     def inputs(self) -> list[str]:
         made = {name for step in self.steps for name in step.makes()}
@@ -75,7 +76,7 @@ class Graph:
 
     def written(self) -> dict[str, str]:
         """By the name of each write's result, the input that it goes to."""
-        return {step.makes()[0]: name for step in self.steps for name in step.writes()}
+        return {step.makes()[0]: name for step in self.steps for name in step.writes() if not self.exact}
 
     def returned(self) -> list[str]:
         written = self.written()

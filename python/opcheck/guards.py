@@ -1,4 +1,4 @@
-"""Guard bands around the tensors of a user's function. Reproducers carry the text of these functions."""
+"""Guard bands around tensors. Reproducers carry the text of these functions."""
 
 from __future__ import annotations
 
@@ -7,6 +7,14 @@ from typing import Any
 import torch
 
 from .private import DispatchMode
+
+
+def before_nans(tensor: torch.Tensor) -> torch.Tensor:
+    """A copy after whose last element lies NaN, which shows a read past its end."""
+    span = tensor.storage_offset() + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride())) + 1
+    storage = torch.full((span + 4096,), float("nan") if tensor.is_floating_point() else 1).to(tensor.dtype)
+    storage[:span] = tensor.as_strided([span], [1], 0).cpu()
+    return storage.to(tensor.device).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
 def in_guard_bands(tensor: torch.Tensor, name: str, bands: list[Any], is_new: bool = False) -> torch.Tensor:

@@ -71,6 +71,7 @@ class Run(Message):
     output_bytes: list[int]
     compile: Fields | None = None
     user: Fields | None = None
+    repeat: Fields | None = None  # the operands in their whole size, and whether the greatest values are due
 
 
 @dataclass
@@ -87,6 +88,7 @@ class Ran(Message):
     changed: list[str]
     remark: str | None = None
     overrun: str | None = None
+    has_second: bool | None = None
 
 
 @dataclass

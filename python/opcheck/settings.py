@@ -50,6 +50,7 @@ RECORDED = [
 # From PyTorch 2.9 the precision is kept in these, and reading the older switch raises once a program has set one.
 PRECISIONS = {"cuda.matmul.allow_tf32": ["cuda.matmul"], "cudnn.allow_tf32": ["cudnn.conv", "cudnn.rnn"]}
 
+DETERMINISM = "deterministic_debug_mode"  # the one that is not under torch.backends; 1 asks for such algorithms
 STARTS_GPU = "cuda.preferred_blas_library"  # to be read, on ROCm
 
 
@@ -74,6 +75,8 @@ def precisions_behind(name: str) -> list[Any]:
 
 
 def read(name: str, is_recurrent: bool = False) -> Any:
+    if name == DETERMINISM and hasattr(torch, "get_deterministic_debug_mode"):
+        return torch.get_deterministic_debug_mode()
     if precisions_behind(name):
         return precisions_behind(name)[-1 if is_recurrent else 0].fp32_precision == "tf32"
     value = find(GETTERS[name])() if name in GETTERS else find(name)
@@ -85,7 +88,9 @@ def read(name: str, is_recurrent: bool = False) -> Any:
 
 
 def write(name: str, value: Any) -> None:
-    if name in GETTERS:
+    if name == DETERMINISM:
+        torch.set_deterministic_debug_mode(value)
+    elif name in GETTERS:
         find(name)(value)
     else:
         owner, _, attribute = name.rpartition(".")

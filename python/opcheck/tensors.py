@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any, Callable, Iterator
+import itertools
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
@@ -63,15 +64,17 @@ def form_of(tensor: torch.Tensor) -> Fields:
     }
 
 
-def receive(channel: Channel, forms: list[Fields]) -> list[torch.Tensor]:
-    """Each tensor's storage, flat. All bytes are taken off the channel, also if a dtype is lacking."""
+def receive(channel: Channel, forms: list[Fields], bands: Sequence[tuple[int, int]] = ()) -> list[torch.Tensor]:
+    """Each tensor's storage, flat, between `bands` of so many bytes of NaN. All bytes are taken off the channel,
+    also if a dtype is lacking."""
     storages = []
-    for form in forms:
-        known = hasattr(torch, form["dtype"])
-        storages.append(
-            torch.empty(form["span"] if known else form["bytes"], dtype=getattr(torch, form["dtype"], torch.uint8))
-        )
-        channel.read_into(memory_of(storages[-1]))
+    for form, (before, after) in zip(forms, bands or itertools.repeat((0, 0))):
+        each = form["bytes"] // form["span"] if form["span"] and hasattr(torch, form["dtype"]) else 1
+        dtype = getattr(torch, form["dtype"], torch.uint8)
+        storages.append(torch.empty((before + form["bytes"] + after) // each, dtype=dtype))
+        memory, end = memory_of(storages[-1]), before + form["bytes"]
+        memory[:before], memory[end:] = b"\xff" * before, b"\xff" * after
+        channel.read_into(memory[before:end])
     for form in forms:
         dtype_named(form["dtype"])
     return storages

@@ -143,8 +143,10 @@ void read_grad(const Field& field, Context& context) {
   for (const Arrangement arrangement : kArrangements) {
     if (field.json().is_string() && lower(trim(field.text())) == name_of(arrangement)) context.incoming = arrangement;
   }
+  if (field.json().is_string() && lower(trim(field.text())) == name_of(Arrangement::Broadcast))
+    context.incoming = Arrangement::Broadcast;
   if (field.json().is_string() && !context.incoming && lower(field.text()) != "true" && lower(field.text()) != "false")
-    field.fail("must be true, false, or a layout: transposed, sliced, stepped, expanded, channels-last or offset");
+    field.fail("must be true, false, or a layout: transposed, sliced, stepped, expanded, broadcast, channels-last or offset");
   context.grad = context.incoming || field.flag();
 }
 
@@ -179,6 +181,18 @@ std::vector<std::string> read_words(const Field& field) {
   for (const Field& item : field.json().is_array() ? field.items() : std::vector{field})
     words.push_back(trim(item.text()));
   return words;
+}
+
+void read_frozen(const Field& field, Case& c) {
+  if (!c.context.grad) field.fail("needs 'grad'");
+  for (const std::string& given : read_words(field)) {
+    const std::string name = c.op != nullptr ? lower(given) : given;
+    if (std::ranges::count(c.context.frozen, name) > 0) continue;
+    if (std::ranges::count(c.differentiated(), name) == 0)
+      field.fail(fmt::format("{} is none of the operands that get a gradient", quote(name)));
+    c.context.frozen.push_back(name);
+  }
+  if (c.differentiated().empty()) field.fail("leaves no operand that gets a gradient");
 }
 
 /// The keys with which a case that has failed tells where, and what of it is private.
@@ -238,7 +252,7 @@ Case read_case(const Json& json, uint64_t seed, const TensorFiles& files) {
   Complaints complaints;
   complaints.attempt([&] {
     field.allow_keys({"id", "op", "args", "expect", "seed", "link", "grad", "autocast", "settings", "compile", "call",
-                      "graph", "device", "solvers", "private", "custom"});
+                      "graph", "device", "solvers", "private", "custom", "frozen"});
   });
   Case c;
   c.seed = seed;
@@ -261,6 +275,7 @@ Case read_case(const Json& json, uint64_t seed, const TensorFiles& files) {
   complaints.raise();
   read_origin(field, c);
   if (const auto custom = field.find("custom")) read_custom(*custom, c);
+  if (const auto frozen = field.find("frozen")) read_frozen(*frozen, c);
   if (const auto graph = field.find("graph")) read_graph(*graph, c);
   return c;
 }
@@ -281,6 +296,11 @@ Json write_case(const Case& c, bool with_seed, const TensorWriter& given_tensor)
   json.get_ref<Json::object_t&>().reserve(10);
   json["args"] = std::move(args);
   if (c.context.grad) json["grad"] = c.context.incoming ? Json(name_of(*c.context.incoming)) : Json(true);
+  std::vector<std::string> frozen;  // of the operands that shrinking has left
+  for (const auto& operand : c.context.grad && !c.context.frozen.empty() ? c.args.operands() : Args().operands()) {
+    if (std::ranges::count(c.context.frozen, operand.first) > 0) frozen.push_back(operand.first);
+  }
+  if (!frozen.empty()) json["frozen"] = frozen;
   if (c.context.autocast) json["autocast"] = name_of(*c.context.autocast);
   if (const std::optional<Shapes> shapes = c.context.compile)
     json["compile"] = shapes == Shapes::Both ? Json(true) : Json(shapes == Shapes::Static ? "static" : "dynamic");

@@ -1,5 +1,6 @@
 #include "cases/fuzz.hpp"
 
+#include "cases/pytorch/covering_cases.hpp"
 #include "ops/engine/arrangement.hpp"
 #include "ops/engine/operator.hpp"
 
@@ -52,6 +53,18 @@ std::optional<Case> fuzz_case(const Operators& operators, const Selection& selec
   c.needs_pytorch = c.is_built_in = op.needs_pytorch();  // so a draw that PyTorch refuses is not taken for a fault
   const OutputSpecs specs = op.outputs_of(c.inputs());
   return specs.empty() || count_of(specs[0].shape) <= kMostElements ? std::optional(c) : std::nullopt;
+}
+
+std::optional<Case> FactorFuzzer::draw(int64_t number) {
+  Random random(random_bits(random_key(selection_.seed, "factors"), static_cast<uint64_t>(number)));
+  const Operator& op = *random.pick(operators_);
+  std::optional<Case> c = random_row(factors_.try_emplace(&op, op).first->second, random);
+  if (!c) return std::nullopt;
+  c->id = fmt::format("{}/fuzz-{}-{}-factors", op.name, selection_.seed, number);
+  c->seed = random.bits() >> 33U;
+  c->subject = op.name;
+  c->needs_pytorch = c->is_built_in = true;
+  return selection_.takes(*c) ? c : std::nullopt;
 }
 
 }  // namespace opcheck

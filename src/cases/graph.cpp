@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "cases/programs/programs.hpp"
 #include "cases/registered_args.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
@@ -69,13 +70,18 @@ class GraphReader {
 }  // namespace
 
 void read_graph(const Field& field, Call& call) {
-  field.allow_keys({"steps", "outputs", "of"});
+  field.allow_keys({"steps", "outputs", "of", "exact"});
   if (call.op != nullptr || call.args.operands().size() != call.args.all().size())
     field.fail("needs an 'op' such as 'graph::part', and 'args' that are all tensors");
   GraphReader reader(call);
   Json graph{{"steps", Json::array()}, {"outputs", Json::array()}};
   for (const Field& step : field.get("steps").items()) graph["steps"].push_back(reader.step(step));
   for (const Field& name : field.get("outputs").items()) graph["outputs"].push_back(reader.use(name));
+  const std::optional<Field> exact = field.find("exact");
+  if (exact && exact->flag()) {
+    if (graph["steps"].empty()) field.fail("needs a step");
+    return set_program(std::move(graph), call);
+  }
   for (const Json& step : graph["steps"]) {
     const std::string op = step["op"];
     if (op.substr(0, op.find('.')) != "aten::copy_") continue;

@@ -5,6 +5,7 @@
 #include "cases/catalogue_call.hpp"
 #include "cases/fused_calls.hpp"
 #include "cases/private_numbers.hpp"
+#include "cases/programs/programs.hpp"
 #include "cases/reshape.hpp"
 #include "cases/ties.hpp"
 #include "ops/engine/operator.hpp"
@@ -111,6 +112,7 @@ class Shrinker {
   Shrinker(const Case& failing, const std::function<Trial(const Case&)>& attempt)
       : op_(failing.op), attempt_(attempt), result_{failing} {
     result_.smallest.expect_outputs.reset();
+    result_.smallest.is_repeated = false;
   }
 
   Shrunk run() && {
@@ -205,6 +207,7 @@ class Shrinker {
       try_without(now.context.compile == Shapes::Both, [&](Case& c) { c.context.compile = shapes; });
     try_without(now.context.grad, [](Case& c) { c.context.grad = false; });
     try_without(now.context.incoming.has_value(), [](Case& c) { c.context.incoming.reset(); });
+    try_without(!now.context.frozen.empty(), [](Case& c) { c.context.frozen.clear(); });
     try_without(now.context.autocast.has_value(), [](Case& c) { c.context.autocast.reset(); });
     try_without(!now.context.settings.empty(), [](Case& c) { c.context.settings.clear(); });
     try_without(drops_out(now), [](Case& c) { c.args.set("dropout_p", Scalar(0.0)); });
@@ -349,6 +352,7 @@ Shrunk shrink(const Case& failing, const std::function<Trial(const Case&)>& atte
   const bool all_scalars = !operands.empty() && std::all_of(operands.begin(), operands.end(),
                                                             [](const auto& o) { return o.second.rank() == 0; });
   if (failing.expect_error || (all_scalars && failing.is_plain() && !failing.is_private)) return {failing};
+  if (is_program(failing)) return shrink_program(failing, attempt);
   return Shrinker(failing, attempt).run();
 }
 

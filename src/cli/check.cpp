@@ -67,7 +67,8 @@ Action define_check(Parser& parser, bool named) {
     flags->routes.prepare(options, flags->cases);
     Selection selection = flags->cases.selection(options.seed);
     selection.with_pytorch = options.worker.will_estimate = options.uses_pytorch();
-    const auto [cases, gaps] = chosen_cases(*flags, selection, options.worker.python);
+    auto [cases, gaps] = chosen_cases(*flags, selection, options.worker.python);
+    if (flags->operators.empty() && !flags->opinfo) flags->routes.add_programs(selection, cases);
     flags->cases.require_some(cases);
     flags->output.prepare();
     Session session(std::move(options));
@@ -86,7 +87,7 @@ Action define_check(Parser& parser, bool named) {
     if (selection.tier != Tier::Large) session.note_not_covered("tensors of 2^31 elements and more: --large runs them");
     if (flags->operators.empty() && selection.globs.empty()) session.compile_ahead();
     flags->routes.start(session);
-    session.run_cases(flags->routes.for_builtin(cases, selection.tier, session));
+    session.run_cases(flags->routes.for_builtin(std::move(cases), selection.tier, session));
     const Report report = session.finish();
     if (!flags->own.empty()) require_valid_call(report.evidence.entries);
     return flags->output.deliver(report);

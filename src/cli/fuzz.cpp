@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "cases/programs/programs.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/route_flags.hpp"
@@ -13,30 +14,78 @@
 namespace opcheck::cli {
 namespace {
 
-/// The clock starts at the first case, so that a slow start of the device costs no cases.
-TaskSource fuzz_source(const Operators& operators, const Selection& selection, const RouteFlags& routes,
-                       const DeviceSpec& device, double seconds, int64_t most) {
-  struct State {
-    std::optional<Clock::time_point> end;
-    int64_t drawn = 0;
-    int64_t made = 0;
-    std::vector<Case> current;
-    TaskSource routes = source_of(std::vector<Task>());
+/// One device's stream of random cases. The clock starts at the first, so that a slow start of the device costs none.
+class FuzzStream {
+ public:
+  struct Search {
+    const Operators& operators;
+    const Selection& selection;
+    const RouteFlags& routes;
+    bool has_programs;
+    double seconds;
+    int64_t most;
   };
-  return [&operators, &selection, &routes, device, seconds, most,
-          state = std::make_shared<State>()]() -> std::optional<Task> {
-    if (!state->end) state->end = after(seconds);
-    for (;;) {
-      if (std::optional<Task> task = state->routes()) return task;
-      if (Clock::now() >= *state->end || state->made == most || interrupt_signal() != 0) return std::nullopt;
-      if (std::optional<Case> c = fuzz_case(operators, selection, state->drawn++)) {
-        state->current = routes.for_drawn(*c, state->made);
-        state->made += state->current.empty() ? 0 : 1;
-        state->routes = source_of(state->current, device);
-      }
+
+  FuzzStream(const Search& search, DeviceSpec device)
+      : search_(search), device_(std::move(device)), factors_(search.operators, search.selection) {}
+
+  std::optional<Task> next() {
+    if (!end_) end_ = after(search_.seconds);
+    while (tasks_.empty()) {
+      if (Clock::now() >= *end_ || made_ == search_.most || interrupt_signal() != 0) return std::nullopt;
+      const std::vector<Case> cases = draw();
+      made_ += cases.empty() ? 0 : 1;
+      add(cases);
     }
-  };
-}
+    Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
+  /// The programs of a pack that has failed run one by one, which tells its faults apart.
+  void unpack(const Entry& entry) {
+    const auto pack = packs_.find(entry.id);
+    if (pack != packs_.end() && is_wrong(entry.verdict.status))
+      add(programs_of_pack(search_.selection.seed, pack->second));
+  }
+
+ private:
+  void add(const std::vector<Case>& cases) {
+    for (const TaskSource source = source_of(cases, device_); std::optional<Task> task = source();)
+      tasks_.push_back(std::move(*task));
+  }
+
+  /// By turns from the recipes, and in PyTorch from programs or factors.
+  std::vector<Case> draw() {
+    const int64_t number = drawn_ / 2;
+    const bool is_second = drawn_++ % 2 == 1;
+    const RouteFlags& routes = search_.routes;
+    if (!is_second) {
+      const std::optional<Case> c = fuzz_case(search_.operators, search_.selection, number);
+      return c ? routes.for_drawn(*c, from_recipes_++) : std::vector<Case>();
+    }
+    if (device_.backend != Backend::Torch) return {};
+    if (search_.has_programs) {
+      Case pack = pack_of_programs(search_.selection.seed, number);
+      std::vector<Case> cases = search_.selection.takes(pack) ? std::vector{pack} : programs_of_pack(search_.selection.seed, number);
+      std::erase_if(cases, [&](const Case& c) { return !search_.selection.takes(c); });
+      if (!cases.empty()) packs_[pack.id] = number;
+      return cases;
+    }
+    const std::optional<Case> c = routes.compiles() || routes.has_function() ? std::nullopt : factors_.draw(number);
+    return c ? std::vector{*c} : std::vector<Case>();
+  }
+
+  const Search& search_;
+  DeviceSpec device_;
+  FactorFuzzer factors_;
+  std::optional<Clock::time_point> end_;
+  int64_t drawn_ = 0;
+  int64_t from_recipes_ = 0;
+  int64_t made_ = 0;
+  std::deque<Task> tasks_;
+  std::map<std::string, int64_t> packs_;  // their numbers, by id
+};
 
 }  // namespace
 
@@ -68,14 +117,20 @@ Action define_fuzz(Parser& parser) {
     flags->cases.require_some(Selection{selection.dtypes, {}, Tier::Quick}.builtin(operators));
     flags->routes.require_one_of(operators);
     flags->output.prepare();
+    const FuzzStream::Search search{operators, selection, flags->routes, flags->routes.compiles() && flags->operators.empty(), seconds, most};
+    // Each step of shrinking a program is a compilation.
+    const auto is_given = [](const std::string& word) { return word.starts_with("--investigate"); };
+    if (search.has_programs && std::ranges::none_of(typed, is_given))
+      options.investigation = std::clamp(seconds, 120.0, 600.0);
     Session session(std::move(options));
     session.note_not_covered("invalid inputs, and tensors of more than 2^21 elements");
     flags->routes.start(session);
+    std::map<std::string, FuzzStream> streams;  // by device
     session.run(
-        [&](const DeviceSpec& device) {
-          return fuzz_source(operators, selection, flags->routes, device, seconds, most);
+        [&](const DeviceSpec& device) -> TaskSource {
+          return [&stream = streams.try_emplace(device.name(), search, device).first->second] { return stream.next(); };
         },
-        {.seconds = seconds, .list_passes = false});
+        {.seconds = seconds, .list_passes = false, .review = [&](Entry& entry) { streams.at(entry.device).unpack(entry); }});
     return flags->output.deliver(session.finish());
   };
 }

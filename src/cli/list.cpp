@@ -4,6 +4,7 @@
 
 #include "cases/case_file.hpp"
 #include "cases/operator_names.hpp"
+#include "cases/pytorch/covering_cases.hpp"
 #include "cli/commands.hpp"
 #include "cli/logs.hpp"
 #include "cli/output.hpp"
@@ -75,6 +76,19 @@ std::string details(const Operator& op, const std::vector<Case>& cases) {
   return text;
 }
 
+std::string coverage_text(const Operator& op, Tier tier) {
+  const Covered covered = covering_cases(op, tier);
+  std::string text = fmt::format("{}: {}\n", op.name, plural(std::ssize(covered.cases), "case"));
+  for (const Factor& factor : covered.factors) text += fmt::format("  {}: {}\n", factor.name, join(factor.levels, ", "));
+  const auto add = [&](const char* tuples, CoveringArray::Count count) {
+    text += fmt::format("  {} {} of these levels are covered; no valid call within the size limit was found for {}\n",
+                        count.held, tuples, count.unmade);
+  };
+  add("pairs", covered.pairs);
+  if (tier != Tier::Quick) add("triples", covered.triples);
+  return text;
+}
+
 /// An operator's name wins over a file's.
 bool names_file(const std::string& word) {
   return word == "-" || (operators_meant_by(word).empty() && !is_directory(word) && path_exists(word)) ||
@@ -99,6 +113,7 @@ Action define_list(Parser& parser) {
     std::string device;
     std::string json;
     bool markdown = false;
+    bool coverage = false;
   };
   auto flags = std::make_shared<Flags>();
   parser.arguments("OP", flags->operators, 0, Parser::kMany,
@@ -108,12 +123,19 @@ Action define_list(Parser& parser) {
                 "Show the cases that this device runs; torch: devices have more");
   parser.option("--json,-o,--output", "PATH", flags->json, "Write the cases as a case file; - is standard output");
   parser.flag("--markdown", flags->markdown, "Show the operators as Markdown tables");
+  parser.flag("--coverage", flags->coverage, "Show the factors whose pairs or triples a tier covers on torch: devices");
   return [flags](const std::vector<std::string>& /*typed*/) {
     if (std::any_of(flags->operators.begin(), flags->operators.end(), names_file)) {
       list_files(flags->operators, flags->cases, flags->json);
       return 0;
     }
     Selection selection = flags->cases.selection(kDefaultSeed);
+    if (flags->coverage) {
+      if (flags->markdown || !flags->json.empty() || !selection.dtypes.empty() || !selection.globs.empty())
+        throw UsageError("--coverage is of a whole tier, and goes with no --markdown, --json, --dtype or --case");
+      for (const Operator* op : select_operators(flags->operators, true)) print(coverage_text(*op, selection.tier));
+      return 0;
+    }
     selection.with_pytorch = !flags->device.empty() && DeviceSpec::parse(flags->device).backend == Backend::Torch;
     const bool overview = flags->markdown || (flags->operators.empty() && flags->json.empty());
     const Operators operators = select_operators(flags->operators, selection.with_pytorch || overview);

@@ -1,6 +1,7 @@
 #include "cli/route_flags.hpp"
 
 #include "cases/derived.hpp"
+#include "cases/programs/programs.hpp"
 #include "cases/user_function.hpp"
 #include "ops/engine/operator.hpp"
 #include "support/errors.hpp"
@@ -53,6 +54,13 @@ std::vector<Case> RouteFlags::for_builtin(std::vector<Case> cases, Tier tier, Se
   session.note_not_covered(
       "under torch.compile, all but the few programs of each operator that differ most; --case chooses others");
   return cases;
+}
+
+void RouteFlags::add_programs(const Selection& selection, std::vector<Case>& cases) const {
+  const int64_t packs = !compile_ ? 0 : selection.tier == Tier::Quick ? 3 : 12;
+  for (int64_t number = 0; number < packs; ++number) {
+    if (Case pack = pack_of_programs(kDefaultSeed, number); selection.takes(pack)) cases.push_back(std::move(pack));
+  }
 }
 
 std::vector<Case> RouteFlags::for_drawn(const Case& drawn, int64_t number) const {

@@ -26,6 +26,10 @@ class RouteFlags {
   /// In place of those of files, which all run. Throws UsageError.
   std::vector<Case> for_given(std::vector<Case> cases) const;
 
+  /// The fixed few of a run of all operators, if it compiles.
+  void add_programs(const Selection& selection, std::vector<Case>& cases) const;
+
+  bool compiles() const { return compile_; }
   bool has_function() const { return function_.has_value(); }
 
  private:

@@ -27,14 +27,15 @@ Action define_smoke(Parser& parser) {
     flags->cases.quick = true;
     Selection selection = flags->cases.selection(options.seed);
     selection.with_pytorch = options.worker.will_estimate = options.uses_pytorch();
-    const std::vector<Case> cases = selection.builtin(select_operators({}, selection.with_pytorch));
+    std::vector<Case> cases = selection.builtin(select_operators({}, selection.with_pytorch));
+    flags->routes.add_programs(selection, cases);
     flags->cases.require_some(cases);
     flags->output.prepare();
     Session session(std::move(options));
     session.note_not_covered("size boundaries and model shapes: 'opcheck suite' runs them");
     session.note_not_covered("faults that come rarely or under load: 'opcheck soak' looks for them");
     if (flags->cases.globs.empty()) session.compile_ahead();
-    session.run_probes_and_cases(flags->routes.for_builtin(cases, Tier::Quick, session), false);
+    session.run_probes_and_cases(flags->routes.for_builtin(std::move(cases), Tier::Quick, session), false);
     return flags->output.deliver(session.finish());
   };
 }

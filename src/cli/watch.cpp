@@ -122,6 +122,8 @@ Action define_watch(Parser& parser) {
                 "Also write a trace of the run, to compare another with; %h is the host");
   parser.option("--against", "FILE", flags->watch.hook.against,
                 "Compare the run with a trace, and judge every call of the first module that departs from it");
+  parser.flag("--again", flags->watch.again,
+              "Run the command again for as long as it succeeds, with a report each time, as opcheck.watch() does");
   flags->references.define(parser);
   flags->devices.define_for_watch(parser);
   flags->output.define_for_watch(parser);
@@ -144,7 +146,12 @@ Action define_watch(Parser& parser) {
     settle_traces(options.hook, inputs);
     inputs.insert(inputs.end(), {options.hook.record, options.hook.against});
     flags->output.prepare(std::move(inputs));
-    return flags->output.deliver(watch::watch(options, std::move(run)), true);
+    watch::JudgeWorkers workers;
+    while (true) {
+      const Report report = watch::watch(options, run, workers);
+      const int status = flags->output.deliver(report, true);
+      if (!options.again || report.run.signal != 0 || !report.evidence.watch->ending.exited_with(0)) return status;
+    }
   };
 }
 

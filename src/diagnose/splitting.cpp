@@ -1,5 +1,7 @@
 #include "diagnose/splitting.hpp"
 
+#include "cases/programs/programs.hpp"
+
 namespace opcheck {
 namespace {
 
@@ -25,6 +27,8 @@ Traits traits_of(const Case& c) {
   };
   note(c.context.grad, "gradient");
   note(c.context.grad && c.context.incoming, "gradient's layout");
+  note(c.context.grad && !c.context.frozen.empty(), "frozen operands");
+  traits.merge(operators_of_program(c));
   note(c.context.autocast.has_value(), "autocast");
   note(!c.written_operands().empty(), "writes");
   for (const auto& [name, tensor] : c.args.operands()) {
@@ -82,6 +86,7 @@ std::vector<size_t> take_unexplained(Problem& problem, const Evidence& evidence,
   // A bug of one half type shows at other sizes and values in the other, so only a wider or narrower type counts.
   std::map<DType, bool> spared;
   const auto is_spared = [&](DType dtype) {
+    if (is_program(example)) return false;
     if (!is_float(dtype) || !is_float(example.dtype()) || size_of(dtype) == size_of(example.dtype())) return false;
     if (problem.example.verdict.symptom == Symptom::SlightlyOff || example.args.operands().empty()) return false;
     if (!spared.contains(dtype)) spared[dtype] = passes(in_dtype(example, dtype));
@@ -93,7 +98,7 @@ std::vector<size_t> take_unexplained(Problem& problem, const Evidence& evidence,
     if (!entry.test || entry.id == problem.example.id) return false;
     const Traits own = traits_of(*entry.test);
     const bool too_small =
-        longest_of(example) > kSmall && entry.test->args.elements() < static_cast<double>(longest_of(example));
+        !is_program(example) && longest_of(example) > kSmall && entry.test->args.elements() < static_cast<double>(longest_of(example));
     if (std::includes(own.begin(), own.end(), needed.begin(), needed.end()) && !too_small &&
         looks_alike(problem.example, entry) && !is_spared(entry.test->dtype()))
       return false;
@@ -104,6 +109,7 @@ std::vector<size_t> take_unexplained(Problem& problem, const Evidence& evidence,
 }
 
 bool have_one_cause(const Entry& a, const Entry& b) {
+  if (is_program(*a.test)) return operators_of_program(*a.test) == operators_of_program(*b.test);
   const int64_t shorter = std::max(std::min(longest_of(*a.test), longest_of(*b.test)), kSmall);
   return traits_of(*a.test) == traits_of(*b.test) && looks_alike(a, b) &&
          std::max(longest_of(*a.test), longest_of(*b.test)) <= 2 * shorter;

@@ -1,5 +1,6 @@
 #include "routes/estimator.hpp"
 
+#include "cases/programs/programs.hpp"
 #include "routes/python_call.hpp"
 #include "support/json.hpp"
 #include "support/memory.hpp"
@@ -36,8 +37,9 @@ Json Estimator::ask(Json question, const Case* c, const Outputs& outputs) {
     }
     ready_ = true;
   }
+  const bool keeps_strides = c != nullptr && is_program(*c);  // its views depend on them
   if (c != nullptr) {
-    question["call"] = torch::call_message(*c, true);
+    question["call"] = torch::call_message(*c, !keeps_strides);
     question["outputs"] = Json::array();
     for (const Output& output : outputs)
       question["outputs"].push_back(
@@ -45,7 +47,7 @@ Json Estimator::ask(Json question, const Case* c, const Outputs& outputs) {
   }
   bridge_->send(question);
   for (const auto& operand : c != nullptr ? c->args.operands() : Args().operands())
-    bridge_->send_values(operand.second);
+    keeps_strides ? bridge_->send_storage(operand.second, std::byte()) : bridge_->send_values(operand.second);
   for (const Output& output : outputs) bridge_->send_values(output.whole());
   return bridge_->receive();
 }

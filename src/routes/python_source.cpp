@@ -64,11 +64,12 @@ std::string step_source(const Json& step) {
   for (const auto& [name, value] : step.at("keywords").items())
     parts.push_back(keyword_source(name, step_literal(value)));
   const Json& into = step.at("into");
+  const std::string call = fmt::format("torch.ops.{}({})", replace_all(step.at("op"), "::", "."), join(parts, ", "));
+  if (into.empty()) return fmt::format("    {}\n", call);
   std::string targets = into.is_array() ? "" : variable_name(into) + " ";
   for (const Json& name : into.is_array() ? into : Json::array())
     targets += (name.is_null() ? "_" : variable_name(name)) + ", ";
-  return fmt::format("    {}{}= torch.ops.{}({})\n", targets, into.is_array() ? "*_ " : "",
-                     replace_all(step.at("op"), "::", "."), join(parts, ", "));
+  return fmt::format("    {}{}= {}\n", targets, into.is_array() ? "*_ " : "", call);
 }
 
 }  // namespace
@@ -130,6 +131,7 @@ std::string setting_value_source(const Setting& setting) {
 std::string setting_source(const Setting& setting) {
   const bool is_function = setting.name.starts_with("cuda.enable_") || setting.name.starts_with("cuda.preferred_");
   const std::string value = setting_value_source(setting);
+  if (setting.name == "deterministic_debug_mode") return fmt::format("torch.set_{}({})", setting.name, value);
   return fmt::format("torch.backends.{}{}", setting.name, is_function ? fmt::format("({})", value) : " = " + value);
 }
 

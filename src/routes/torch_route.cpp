@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "cases/repeats.hpp"
 #include "routes/python_call.hpp"
 #include "routes/route.hpp"
 #include "routes/torch_device.hpp"
@@ -15,6 +16,9 @@ class TorchRunner final : public RouteRunner {
  public:
   TorchRunner(const RouteTarget& target, const TorchVariant& variant)
       : torch_(*target.torch), platform_(target.platform), variant_(variant) {}
+
+  /// Whether the last reply had the least of its repetitions, and the greatest differ from them.
+  bool has_second() const { return has_second_; }
 
   Verdict run(const Case& c) {
     Verdict verdict = run_case(c, *this);
@@ -151,6 +155,7 @@ class TorchRunner final : public RouteRunner {
         execution.problem = Verdict::of(Status::Fail, Symptom::WrongDevice, "the output is on " + place);
     }
     remark_ = reply.value("remark", "");
+    has_second_ = reply.value("has_second", false);
     if (const std::string overrun = reply.value("overrun", ""); !overrun.empty())
       execution.problem = Verdict::of(Status::Fail, Symptom::OutOfBounds, "it wrote outside " + overrun);
     const std::vector<std::string> written = c.written_operands();
@@ -191,8 +196,34 @@ class TorchRunner final : public RouteRunner {
   std::string exception_;  // of the user's function, on a valid call
   std::optional<torch::BridgeDied> death_;
   bool sent_bad_index_ = false;
+  bool has_second_ = false;
   mutable std::string without_gradient_;  // an operand
 };
+
+/// Nothing unless it shows that every repetition is right. The whole call then decides, so no failure rests on this.
+std::optional<Verdict> run_repeated(const Case& c, const RouteTarget& target) {
+  const std::optional<Case> block = c.is_repeated ? block_of(c) : std::nullopt;
+  if (!block) return std::nullopt;
+  Json operands = Json::array();
+  for (const auto& [name, tensor] : c.args.operands()) {
+    if (tensor.shape() != block->args.tensor(name).shape())
+      operands.push_back(torch::tensor_message(name, tensor.dtype(), tensor.layout()));
+  }
+  Verdict worst;
+  for (const bool is_second : {false, true}) {
+    const TorchVariant variant{[&](const Case& /*call*/, Json& request) {
+      request["repeat"] = {{"operands", operands}, {"is_second", is_second}};
+    }};
+    TorchRunner runner(target, variant);
+    Verdict verdict = runner.run(*block);
+    if (target.torch->needs_restart) return verdict;
+    if (verdict.status != Status::Pass) return std::nullopt;
+    if (!is_second || verdict.worst_error > worst.worst_error) worst = std::move(verdict);
+    if (!runner.has_second()) break;
+  }
+  worst.reason = fmt::format("its rows were {} that repeat, and were compared on the device", kPeriod);
+  return worst;
+}
 
 }  // namespace
 
@@ -201,7 +232,8 @@ Verdict run_variant(const Case& c, const RouteTarget& target, const TorchVariant
 }
 
 Verdict run_in_torch(const RouteRow& /*row*/, const Case& c, const RouteTarget& target) {
-  return run_variant(c, target, {});
+  std::optional<Verdict> verdict = run_repeated(c, target);
+  return verdict ? std::move(*verdict) : run_variant(c, target, {});
 }
 
 }  // namespace opcheck

@@ -35,7 +35,7 @@ inline void epilogue(Decoder& /*in*/, const Mode& mode) { require_one_of(all_mod
 
 // To a worker.
 OPCHECK_MESSAGE(Task, test, probe, route, question, observed, number)
-OPCHECK_MESSAGE(Context, grad, autocast, settings, compile, function, graph, incoming)
+OPCHECK_MESSAGE(Context, grad, autocast, settings, compile, function, graph, incoming, frozen)
 OPCHECK_MESSAGE(Setting, name, value)
 OPCHECK_MESSAGE(UserFunction, module, name, folder, parameters)
 OPCHECK_MESSAGE(Home, module, folder, is_trusted)
@@ -80,7 +80,7 @@ void serialize(Archive& archive, Case& c) {
       static_cast<Call&>(c);
   ptrdiff_t place = op == nullptr ? -1 : op - all_operators().data();
   archive(place, args, registered, in_place, bound, written, constants, computation, on_cpu, context, ground, home);
-  archive(c.id, c.seed, c.expect_error, c.expect_outputs, c.is_built_in, c.is_private);
+  archive(c.id, c.seed, c.expect_error, c.expect_outputs, c.is_built_in, c.is_private, c.is_repeated);
   op = place < 0 ? nullptr : &all_operators().at(place);
 }
 

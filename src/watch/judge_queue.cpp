@@ -14,8 +14,8 @@ WorkerConfig for_judging(WorkerConfig config) {
 
 }  // namespace
 
-JudgeQueue::JudgeQueue(WorkerConfig config, Ledger& ledger)
-    : ledger_(ledger), worker_(for_judging(std::move(config))), feed_{&worker_} {
+JudgeQueue::JudgeQueue(const WorkerConfig& config, JudgeWorkers& workers, Ledger& ledger)
+    : ledger_(ledger), worker_(workers.try_emplace(config.python, for_judging(config)).first->second), feed_{&worker_} {
   feed_.next = [this]() -> std::optional<Task> {
     if (tasks_.empty()) return std::nullopt;
     Task task = std::move(tasks_.front());

@@ -6,10 +6,12 @@
 
 namespace opcheck::watch {
 
+/// By the Python whose PyTorch estimates. They take seconds to start, and so may outlast one watched command.
+using JudgeWorkers = std::map<std::string, Worker>;
+
 class JudgeQueue {
  public:
-  /// `config` has the Python whose PyTorch estimates.
-  JudgeQueue(WorkerConfig config, Ledger& ledger);
+  JudgeQueue(const WorkerConfig& config, JudgeWorkers& workers, Ledger& ledger);
   JudgeQueue(const JudgeQueue&) = delete;
   JudgeQueue& operator=(const JudgeQueue&) = delete;
   ~JudgeQueue() = default;
@@ -25,7 +27,7 @@ class JudgeQueue {
   void finish(const Task& task, Verdict verdict);
 
   Ledger& ledger_;
-  Worker worker_;
+  Worker& worker_;
   Feed feed_;
   std::deque<Task> tasks_;                         // that the worker has not taken
   std::deque<std::pair<Sample, size_t>> samples_;  // that have no verdict

@@ -22,8 +22,9 @@ constexpr double kUsersPatience = 5;  // seconds after which a call counts as hu
 
 class Watch {
  public:
-  Watch(const WatchOptions& options, const RunOptions& run)
+  Watch(const WatchOptions& options, const RunOptions& run, JudgeWorkers& workers)
       : options_(options),
+        workers_(workers),
         config_(run.worker),
         ledger_(run.strict),
         hook_(options.hook),
@@ -46,6 +47,7 @@ class Watch {
     logging::title("");
     logging::status("");
     judges_.clear();
+    if (!options_.again) workers_.clear();
     for (const int signal : received_) {
       const std::optional<Ending>& ending = command_.ending();
       if (signal_ == 0 && ending && (ending->killed_by(signal) || ending->exited_with(128 + signal))) signal_ = signal;
@@ -113,7 +115,7 @@ class Watch {
       processes_.emplace_back(std::move(socket), hook_.path(), config_, ledger_, collectives_);
     if (!ended) descriptors.push_back({hook_.listener(), POLLIN, 0});
     const Process::Judges judge_for = [this](const WorkerConfig& config) -> JudgeQueue& {
-      return judges_.try_emplace(config.python, config, ledger_).first->second;
+      return judges_.try_emplace(config.python, config, workers_, ledger_).first->second;
     };
     bool all_closed = true;
     for (Process& process : processes_) {
@@ -209,6 +211,7 @@ class Watch {
   }
 
   const WatchOptions& options_;
+  JudgeWorkers& workers_;
   WorkerConfig config_;
   Ledger ledger_;
   Collectives collectives_{ledger_};
@@ -228,11 +231,11 @@ class Watch {
 
 }  // namespace
 
-Report watch(const WatchOptions& options, RunOptions run) {
+Report watch(const WatchOptions& options, RunOptions run, JudgeWorkers& workers) {
   run.devices.clear();
   hold_signals();
   Session session(run);
-  Watch watch(options, run);
+  Watch watch(options, run, workers);
   watch.run();
   watch.hand_over(session);
   if (watch.was_given_up()) raise(watch.signal());  // for the session, which then looks into nothing

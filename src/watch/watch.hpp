@@ -3,6 +3,7 @@
 
 #include "session/session.hpp"
 #include "watch/command.hpp"
+#include "watch/judge_queue.hpp"
 
 namespace opcheck::watch {
 
@@ -11,9 +12,11 @@ struct WatchOptions {
   HookOptions hook;
   std::vector<std::string> ignored;  // globs for what may stay unjudged
   bool ends_hangs = false;           // a process is killed whose call outlasts the timeout; otherwise that is only told
+  bool again = false;                // for as long as it succeeds
 };
 
 /// `run.worker.python` may be empty, for each process's own. Throws UsageError if the command cannot be started.
-Report watch(const WatchOptions& options, RunOptions run);
+/// `workers` are left running if the command is to run `again`.
+Report watch(const WatchOptions& options, RunOptions run, JudgeWorkers& workers);
 
 }  // namespace opcheck::watch

@@ -32,8 +32,24 @@ def outside(storage: torch.Tensor, form: Fields) -> torch.Tensor:
     return rest
 
 
+def bands_for(form: Fields, writes: list[str]) -> tuple[int, int]:
+    """The bytes of NaN before and after an operand. One that is written keeps a storage that PyTorch can resize."""
+    if not form["bytes"]:
+        return 0, 0
+    return 512 * (form["name"] not in writes and hasattr(torch.Tensor, "untyped_storage")), 4096
+
+
+def after_band(block: torch.Tensor, size: int) -> torch.Tensor:
+    """With a storage that starts there, so that offsets and alignment are as they would be without the band."""
+    return block.new_empty(0).set_(block.untyped_storage()[size:]) if size else block
+
+
 def variant_for(request: messages.Run) -> type[Variant]:
     """The others need a later PyTorch than the rest."""
+    if request.repeat is not None:
+        from .repeated import Repeated
+
+        return Repeated
     if request.compile is not None:
         from .compiled import Compiled
 
@@ -63,15 +79,19 @@ class Runner:
     def call(self, request: messages.Run) -> messages.Ran:
         self.outputs = []
         call = Call(**request.call)
-        storages = tensors.receive(self.channel, call.operands)
         variant = variant_for(request)(request, self.channel, self.device)
+        bands = [(0, 0) if variant.has_own_bands else bands_for(form, call.writes) for form in call.operands]
+        storages = tensors.receive(self.channel, call.operands, bands)
 
         def fixed_part(storage: torch.Tensor, form: Fields) -> int:
             return checksum(outside(storage, form) if form["name"] in call.writes else storage)
 
         sums = list(map(fixed_part, storages, call.operands))
         placed = list(map(variant.place, storages, call.operands))
-        operands = {form["name"]: laid_out(storage.detach(), form) for storage, form in zip(placed, call.operands)}
+        operands = {
+            form["name"]: laid_out(after_band(storage.detach(), before), form)
+            for storage, form, (before, _) in zip(placed, call.operands, bands)
+        }
         if call.function.startswith("torch.ops.") and not (call.function.startswith("torch.ops.aten.") or call.custom):
             from .custom import register
 

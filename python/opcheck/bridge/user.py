@@ -89,6 +89,7 @@ def describe(request: Load, channel: Channel) -> Loaded:
 
 
 class UserCall(Variant):
+    has_own_bands = True
     met: ClassVar[set[Any]] = set()
 
     def __init__(self, request: Run, channel: Channel, device: Device) -> None:

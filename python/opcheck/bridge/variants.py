@@ -15,15 +15,20 @@ from .device import Device
 class Variant:
     """It serves one request."""
 
+    has_own_bands = False
+
     def __init__(self, request: Run, channel: Channel, device: Device) -> None:
         self.request, self.channel, self.device = request, channel, device
 
     def place(self, storage: torch.Tensor, form: Fields) -> torch.Tensor:
         return storage if form["on_cpu"] else storage.to(self.device.device)
 
+    def function(self, call: Call) -> Any:
+        return find_function(call.function)
+
     def run(self, call: Call, operands: Outputs) -> Outputs:
         if call.graph is None:
-            function = find_function(call.function)
+            function = self.function(call)
             if hasattr(function, "tags"):
                 return self.run_registered(call, function, operands)
             return call.run(function, operands, self.device.device)

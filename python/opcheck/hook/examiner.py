@@ -230,8 +230,9 @@ class Examiner(Reporter):
                 raise NotCovered("a tensor is sparse, nested, quantised or of a subclass")
             args, keywords = readable(known, args, keywords)
             special, overflow = "", None
-            if not (is_clean or known.record.has_undefined_elements):
-                special, overflow = self.trace(known, kind, plan, args, keywords, results)
+            if not is_clean:
+                defined = self.without_undefined(known, kind, args, keywords, results)
+                special, overflow = self.trace(known, kind, plan, args, keywords, defined)
             makes_nan = special == "nan" and not self.nans.is_for_the_scaler()
             is_wanted = (bool(special) and self.may_sample(kind, "nan" if makes_nan else "other")) or is_wanted
             if not is_wanted:
@@ -249,6 +250,17 @@ class Examiner(Reporter):
         if unsent is not None:
             self.nans.tell_of_unjudged(unsent.op, unsent.where, "result")
         return None
+
+    def without_undefined(
+        self, known: Operator, kind: Kind, args: Any, keywords: Any, results: list[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        """A NaN in memory that the call need not write was made by nobody. It counts as data wherever it goes."""
+        if not known.record.has_undefined_elements or not holds_nan(results):
+            return results
+        defined = [known.record.defined_part(known.arguments(args, keywords), results[0])]
+        if not holds_nan(defined):
+            self.nans.tell_of_unjudged(kind.name, self.where(), "data")
+        return defined
 
     def may_sample(self, kind: Kind, special: str) -> bool:
         """A few of a kind's calls that keep making NaN or infinities, and more of those that do so now and then."""

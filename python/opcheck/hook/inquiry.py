@@ -45,12 +45,13 @@ class Inquiry:
         """For a loss, gradients or a graph's outputs as they are now. It is told later whether they had a NaN."""
         examiner, nans = self.examiner, self.nans
         is_explained, made, step = self.has_spread or self.is_explained(), nans.made, examiner.step()
+        where = examiner.where() if seen_as == "loss" else {}  # on a GPU, the answer comes at a later line
 
         def conclude(has_nan: bool, op: str, place: Fields) -> None:
             if not has_nan:
                 return self.spoiled.discard(seen_as)
             if not (is_explained or self.spoiled or nans.made > made):
-                nans.tell_of_unjudged(op, {**examiner.where(), **place, "step": step}, seen_as)
+                nans.tell_of_unjudged(op, {**(where or examiner.where()), **place, "step": step}, seen_as)
             return self.spoiled.add(seen_as)
 
         return conclude

@@ -18,14 +18,15 @@ from ..rules.referenced import reference_named
 from . import second_look
 from .estimator import Estimator
 from .graphs import GraphEstimator
+from .programs import ExactProgram
 from .referenced import ReferenceEstimator
 
 
-def answer(estimator: Estimator | GraphEstimator, request: Estimate) -> Expectations:
+def answer(estimator: Estimator | GraphEstimator | ExactProgram, request: Estimate) -> Expectations:
     if isinstance(request, AskAcceptance):
         estimator.is_accepted()
         return {}
-    if isinstance(estimator, GraphEstimator):
+    if isinstance(estimator, (GraphEstimator, ExactProgram)):
         return estimator.expectations(request.modes)
     if isinstance(request, AskNoise):
         return second_look.noise(estimator)
@@ -45,7 +46,7 @@ def load_references() -> str:
 
 def receive_call(
     channel: Channel, request: Estimate, load_customisations: Callable[[], None]
-) -> Estimator | GraphEstimator:
+) -> Estimator | GraphEstimator | ExactProgram:
     call = Call(**(request.call or {}))
     forms = call.operands + request.outputs
     received = [tensors.laid_out(storage, form) for storage, form in zip(tensors.receive(channel, forms), forms)]
@@ -60,7 +61,7 @@ def receive_call(
     count = len(call.operands)
     operands, outputs = dict(zip(names[:count], received)), dict(zip(names[count:], received[count:]))
     if call.graph is not None:
-        return GraphEstimator(call, operands, outputs)
+        return ExactProgram(call, operands) if call.graph.get("exact") else GraphEstimator(call, operands, outputs)
     if call.custom is None:
         return Estimator(call, operands, outputs, request.others)
     failure, record = load_references(), reference_named(call.custom["name"])

@@ -54,6 +54,9 @@ def unwritten(a: Named) -> torch.Tensor:
 class Grouped(Product):
     has_undefined_elements = True
 
+    def defined_part(self, arguments: Arguments, result: torch.Tensor) -> torch.Tensor:
+        return result.cpu()[~unwritten(Named(**arguments))]
+
     def factors(self, a: Named) -> Iterator[tuple[Any, torch.Tensor, torch.Tensor]]:
         return groups_of(a)
 

@@ -99,6 +99,10 @@ class Rule:
     has_undefined_elements: ClassVar[bool] = False  # in a result that is otherwise judged; they may hold NaN
     value_range: ClassVar[tuple[float, float] | None] = None  # of its first result
 
+    def defined_part(self, arguments: Arguments, result: torch.Tensor) -> torch.Tensor:
+        """Of the first result of one that has undefined elements."""
+        return result
+
     def bounds(self, arguments: Arguments) -> Bounds:
         """Under `watch` every call that is seen is held against them, and judged if it breaks one."""
         return {} if self.value_range is None else {0: self.value_range}

@@ -29,13 +29,6 @@ void add_incoming(const Case& c, Arrangement incoming, Tier tier, Cases& cases) 
   cases.back().context.incoming = incoming;
 }
 
-/// A window may then hold only padding. It has no maximum to send a gradient to, and PyTorch writes out of bounds.
-bool may_pool_nothing(const Case& c) {
-  if (c.op->name != "max_pool2d") return false;
-  const Tensor& input = c.args.tensor("input");
-  return c.args.ints("dilation").front() > input.size(-2) || c.args.ints("dilation").back() > input.size(-1);
-}
-
 /// The id without the operator and the dtype.
 std::string trigger_of(const Case& c) {
   const std::string start = fmt::format("{}/{}/", c.op->name, name_of(c.dtype()));
@@ -63,8 +56,7 @@ Cases gradient_cases(const Operator& op, const Cases& forward) {
   const Abilities& can = op.abilities;
   Cases eligible;
   std::copy_if(forward.begin(), forward.end(), std::back_inserter(eligible), [&](const Case& c) {
-    return can.has_gradient_in(c.dtype()) && !c.expect_error && c.tier != Tier::Large && has_moderate_values(c.args) &&
-           !may_pool_nothing(c) && (!c.args.has("dtype") || is_float(c.args.dtype("dtype")));
+    return !c.expect_error && c.tier != Tier::Large && can_differentiate(c);
   });
   Cases cases;
   add_leading(op, can, eligible, cases);

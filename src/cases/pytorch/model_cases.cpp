@@ -1,187 +1,138 @@
-// Calls of real models that the operator's recipe cannot make.
+// The calls of real models, with the sizes of their configurations and the strides that their code gives.
 #include "cases/pytorch/sources.hpp"
+#include "cases/repeats.hpp"
 
 namespace opcheck {
 namespace {
 
-Case registered_call(const std::string& overload, Args args, bool grad = false) {
-  return {{.args = std::move(args), .registered = "aten::" + overload, .bound = true, .context = {.grad = grad}}};
-}
+struct Model {
+  const char* name;
+  int64_t width;
+  int64_t heads;
+  int64_t key_heads;
+  int64_t head_size;
+  int64_t inner;           // of the feed-forward layer, or of one expert
+  int64_t vocabulary = 0;  // only a decoder has one
+  int64_t tokens = 1029;   // of a prompt, or an image's patches
+  int64_t experts = 0;
+  int64_t chosen = 0;  // of those, for each token
 
-/// Each query sees the `width` keys up to its own. Whole tiles of a fused kernel are then masked.
-Tensor band_mask(DType dtype, int64_t length, int64_t width, Scalar seen, Scalar hidden) {
-  std::vector<Scalar> values;  // one longer than a row, so that each row is the last one moved by one
-  for (int64_t place = 0; place <= length; ++place)
-    values.push_back(place == 0 || place > length + 1 - width ? seen : hidden);
-  return {dtype, {length, length}, Fill::cycle(values)};
-}
+  bool is_decoder() const { return vocabulary > 0; }
+};
 
-/// A padded sequence's mask, with the least finite value in place of -inf, as transformers writes it.
-Tensor causal_mask(DType dtype, int64_t length) {
-  std::vector<Scalar> values;
-  for (int64_t i = 0; i < length * length; ++i) values.emplace_back(i % length <= i / length ? 0 : -info(dtype).max);
-  return Tensor::of(dtype, {length, length}, values);
-}
+constexpr auto kModels = std::to_array<Model>({
+    {"smollm2-135m", 576, 9, 3, 64, 1536, 49152},
+    {"qwen3-0.6b", 1024, 16, 8, 128, 3072, 151936},
+    {"gemma3-1b", 1152, 4, 1, 256, 6912, 262144},
+    {"llama3.1-8b", 4096, 32, 8, 128, 14336, 128256},
+    {"qwen3-30b-a3b", 2048, 32, 4, 128, 768, 151936, 1029, 128, 8},
+    {"gpt-oss-20b", 2880, 64, 8, 64, 2880, 201088, 1029, 32, 4},
+    {"vit-base", 768, 12, 12, 64, 3072, 0, 197},
+    {"dit-xl", 1152, 16, 16, 72, 4608, 0, 256},
+    {"flux", 3072, 24, 24, 128, 12288, 0, 4608},
+});
 
-void add_attention_forms(const Operator& op, Cases& cases) {
-  for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
-    const auto add = [&](const std::string& name, int64_t length, const Args& more) {
-      const Tensor heads(dtype, {1, 2, length, 32}, Fill::uniform(-2, 2));
-      Args args{{"query", heads}, {"key", heads}, {"value", heads}};
-      for (const auto& [argument, value] : more.all()) args.set(argument, value);
-      Case c{{&op, op.complete(args)}};
-      cases.push_back(named(c, op, fmt::format("{}-{}", name, length)));
-      c.context.grad = true;
-      cases.push_back(named(c, op, fmt::format("{}-{}-grad", name, length)));
+class ModelCalls {
+ public:
+  ModelCalls(const Operator& op, const Model& model, DType dtype, int64_t tokens, Cases& cases)
+      : op_(op), model_(model), dtype_(dtype), tokens_(tokens), cases_(cases) {}
+
+  void add_all() {
+    if (op_.name == "linear") add_projections();
+    if (op_.computation == Computation::Attention) add_attention();
+    if (op_.name == (model_.is_decoder() ? "rms_norm" : "layer_norm")) {
+      add("norm", {{"input", values({tokens_, model_.width}, 8)},
+                   {"normalized_shape", Ints{model_.width}},
+                   {"weight", Tensor(dtype_, {model_.width}, Fill::uniform(0.5, 2))},
+                   {"eps", 1e-6}});
+    }
+    // Each is one half of a fused projection's result.
+    const Tensor gate = values({tokens_, model_.inner}, 8).with_layout({2 * model_.inner, 1}, 0);
+    if (op_.name == "silu" && model_.is_decoder()) add("gate", {{"input", gate}});
+    if (op_.name == "mul" && model_.is_decoder())
+      add("gate", {{"input", values(gate.shape(), 8)}, {"other", gate.with_layout(gate.layout().strides, model_.inner)}});
+    if (op_.name == "gelu" && !model_.is_decoder()) add("activation", {{"input", values(gate.shape(), 8)}});
+    if (model_.experts > 0) add_routing();
+    if (model_.is_decoder() && tokens_ == 1) add_sampling();
+  }
+
+ private:
+  Tensor values(Shape shape, double size) const { return {dtype_, std::move(shape), Fill::uniform(-size, size)}; }
+
+  void add(const char* part, const Args& args) {
+    Case c{{&op_, op_.complete(args)}};
+    const std::optional<Case> block = block_of(c);
+    c.is_repeated = block.has_value();
+    const Case& judged = block ? *block : c;
+    const bool is_large = c.work() > 0x1p32 || judged.work() > 0x1p27 || judged.elements() > 0x1p24;
+    const char* phase = !model_.is_decoder() ? "" : tokens_ == 1 ? "-decode" : "-prefill";
+    cases_.push_back(named(std::move(c), op_, fmt::format("model-{}-{}{}", model_.name, part, phase),
+                           is_large ? Tier::Large : Tier::Standard));
+  }
+
+  void add_projections() {
+    const auto project = [&](const char* part, int64_t from, int64_t to) {
+      Args args{{"input", values({tokens_, from}, 2)}, {"weight", values({to, from}, 0.0625)}};
+      add(part, model_.is_decoder() ? args : args.with("bias", values({to}, 1)));
     };
-    for (const int64_t length : {131, 643}) {
-      const auto of_one_sign = [&](double low) {
-        return Tensor(dtype, {1, 2, length, 32}, Fill::uniform(low, low + 1));
-      };
-      add("band-flags", length, {{"attn_mask", band_mask(DType::Bool, length, 33, true, false)}});
-      add("band-additive", length, {{"attn_mask", band_mask(dtype, length, 33, 0.0, -HUGE_VAL)}});
-      add("scores-below-zero", length,
-          {{"query", of_one_sign(4)}, {"key", of_one_sign(-5)}, {"is_causal", length < 200}});
-    }
-    add("causal-least-value", 131, {{"attn_mask", causal_mask(dtype, 131)}});
+    project("qkv", model_.width, (model_.heads + 2 * model_.key_heads) * model_.head_size);
+    project("up", model_.width, model_.inner);
+    project("down", model_.inner, model_.width);
+    if (model_.experts > 0) project("router", model_.width, model_.experts);
   }
-}
 
-void add_softmax_masks(const Operator& op, Cases& cases) {
-  for (const DType dtype : floats()) {
-    const auto add = [&](const char* name, const Tensor& scores) {
-      cases.push_back(named({{&op, op.complete({{"input", scores}, {"dim", -1}})}}, op, name));
+  /// The heads are transposed views of the projection. While decoding, keys and values are the start of a cache.
+  void add_attention() {
+    constexpr int64_t kCached = 1031;
+    constexpr int64_t kRoom = 2048;
+    const int64_t size = model_.head_size;
+    const auto projected = [&](int64_t heads) {
+      return values({1, heads, tokens_, size}, 1).with_layout({heads * tokens_ * size, size, heads * size, 1}, 0);
     };
-    add("band", band_mask(dtype, 1031, 33, 0.5, -HUGE_VAL));
-    add("causal", causal_mask(dtype, 131));
+    const Tensor keys = tokens_ > 1 ? projected(model_.key_heads)
+                                    : values({1, model_.key_heads, kCached, size}, 1)
+                                          .with_layout({model_.key_heads * kRoom * size, kRoom * size, size, 1}, 0);
+    add("attention", {{"query", projected(model_.heads)},
+                      {"key", keys},
+                      {"value", keys},
+                      {"is_causal", model_.is_decoder() && tokens_ > 1},
+                      {"enable_gqa", model_.heads != model_.key_heads}});
   }
-}
 
-/// x[:, i] and x[i, :, j].
-void add_index_forms(const Operator& op, Cases& cases) {
-  const std::optional<Tensor> all;
-  for (const DType dtype : floats()) {
-    for (const int64_t count : {5, 1031}) {
-      const Tensor index(DType::Int64, {count}, Fill::integers(-9, 9));
-      const auto add = [&](const char* name, const OptionalTensors& indices, const Shape& selected) {
-        Args args{{"self", Tensor(dtype, {9, 11, 13}, Fill::integers(-3, 4))}, {"indices", indices}};
-        if (op.name == "index_put")
-          args.set("values", Tensor(dtype, selected, Fill::integers(-1, 2))).set("accumulate", true);
-        cases.push_back(named(registered_call(op.name == "index" ? "index.Tensor" : "index_put.default", args, true),
-                              op, fmt::format("{}-{}", name, count)));
-      };
-      add("inner", {all, index}, {9, count, 13});
-      add("apart", {index, all, index}, {count, 11});
-    }
+  void add_routing() {
+    const Tensor scores = values({tokens_, model_.experts}, 4);
+    if (op_.name == "softmax") add("router", {{"input", scores}, {"dim", -1}});
+    if (op_.name == "topk") add("router", {{"input", scores}, {"k", model_.chosen}});
+    if (op_.name != "index_add") return;
+    const int64_t routed = tokens_ * model_.chosen / model_.experts + 1;
+    add("experts", {{"input", values({tokens_, model_.width}, 1)},
+                    {"dim", 0},
+                    {"index", Tensor(DType::Int64, {routed}, Fill::integers(0, tokens_))},
+                    {"source", values({routed, model_.width}, 1)}});
   }
-}
 
-void add_whole_tensor_forms(const Operator& op, Cases& cases) {
-  for (const DType dtype : floats()) {
-    for (const int64_t count : {1, 6, 1031, 65539}) {
-      const Args args{{"self", Tensor(dtype, {count}, Fill::uniform(-4, -1))}};
-      cases.push_back(named(registered_call(op.name + ".default", args), op, fmt::format("whole-{}", count)));
-    }
+  void add_sampling() {
+    const Args logits{{"input", values({1, model_.vocabulary}, 16)}, {"dim", -1}};
+    if (op_.name == "log_softmax" || op_.name == "argmax") add("logits", logits);
+    if (op_.name == "topk") add("logits", logits.with("k", 50));
+    if (op_.name == "sort") add("logits", logits.with("descending", true));
   }
-}
 
-void add_weighted_counts(const Operator& op, Cases& cases) {
-  for (const DType dtype : {DType::Float32, DType::Float64}) {
-    // A GPU counts in shared memory as long as the bins fit there.
-    for (const int64_t bins : {1, 67, 16411}) {
-      const Args args{{"self", Tensor(DType::Int64, {20011}, Fill::integers(0, bins))},
-                      {"weights", Tensor(dtype, {20011}, Fill::integers(-3, 4))}};
-      cases.push_back(named(registered_call("bincount.default", args), op, fmt::format("weighted-{}", bins)));
-    }
-  }
-}
-
-/// Past 65,536 rows a GPU sums the weight's gradient in two passes (pytorch/pytorch#192016).
-void add_many_normalised_rows(const Operator& op, Cases& cases) {
-  for (const DType dtype : {DType::Float32, DType::BFloat16}) {
-    const Args args{{"input", Tensor(dtype, {65539, 2, 3}, Fill::uniform(-4, 4))},
-                    {"normalized_shape", Ints{2, 3}},
-                    {"weight", Tensor(dtype, {2, 3}, Fill::uniform(1, 2))}};
-    cases.push_back(named({{.op = &op, .args = op.complete(args), .context = {.grad = true}}}, op,
-                          "many-rows-of-two-dimensions-grad"));
-  }
-}
-
-void add_padded_embeddings(const Operator& op, Cases& cases) {
-  for (const DType dtype : floats()) {
-    // A GPU sorts the indices when there are more than 3,072.
-    for (const int64_t count : {67, 4099}) {
-      const Args args{{"weight", Tensor(dtype, {11, 33}, Fill::uniform(-4, 4))},
-                      {"indices", Tensor(DType::Int64, {count}, Fill::integers(0, 11))},
-                      {"padding_idx", 2}};
-      cases.push_back(
-          named(registered_call("embedding.default", args, true), op, fmt::format("padding-{}-grad", count)));
-      const Args scaled = args.with("scale_grad_by_freq", true);
-      cases.push_back(
-          named(registered_call("embedding.default", scaled, true), op, fmt::format("by-frequency-{}-grad", count)));
-    }
-  }
-}
-
-/// Libraries have other routines for the values alone.
-void add_values_alone(const Operator& op, Cases& cases) {
-  for (const DType dtype : op.dtypes) {
-    for (const Shape& shape : {Shape{5, 9, 9}, Shape{67, 67}}) {
-      const Args args{{"A", Tensor(dtype, shape, Fill::uniform(-1, 1))}};
-      const Case c = op.name == "linalg_svd" ? registered_call("_linalg_svd.default", args.with("compute_uv", false))
-                                             : registered_call("_linalg_eigh.default", args.with("compute_v", false));
-      cases.push_back(named(c, op, fmt::format("values-alone-{}", shape_name(shape))));
-    }
-  }
-}
-
-/// The forward call draws its own mask, so the gradient is a call by itself.
-void add_dropout_gradients(const Operator& op, Cases& cases) {
-  for (const DType dtype : floats()) {
-    for (const int64_t count : {131, 65539}) {
-      const Args args{{"grad_output", Tensor(dtype, {count}, Fill::uniform(-4, 4))},
-                      {"mask", Tensor(DType::Bool, {count}, Fill::integers(0, 2))},
-                      {"scale", 1.25}};
-      cases.push_back(
-          named(registered_call("native_dropout_backward.default", args), op, fmt::format("backward-{}", count)));
-    }
-  }
-}
-
-/// As dropout draws its mask where it is not fused.
-void add_drawn_masks(const Operator& op, Cases& cases) {
-  for (const DType dtype : floats()) {
-    Case c = registered_call("bernoulli_.float", {{"self", Tensor(dtype, {16411}, Fill::constant(2))}, {"p", 0.9}});
-    c.written = {"self"};
-    cases.push_back(named(c, op, "in-place", Tier::Quick));
-  }
-}
+  const Operator& op_;
+  const Model& model_;
+  DType dtype_;
+  int64_t tokens_;
+  Cases& cases_;
+};
 
 }  // namespace
 
 Cases model_cases(const Operator& op) {
-  using Add = void (*)(const Operator&, Cases&);
-  constexpr auto kForms = std::to_array<std::pair<std::string_view, Add>>({
-      {"scaled_dot_product_attention", add_attention_forms},
-      {"softmax", add_softmax_masks},
-      {"log_softmax", add_softmax_masks},
-      {"layer_norm", add_many_normalised_rows},
-      {"rms_norm", add_many_normalised_rows},
-      {"embedding", add_padded_embeddings},
-      {"linalg_svd", add_values_alone},
-      {"linalg_eigh", add_values_alone},
-      {"dropout", add_dropout_gradients},
-      {"bernoulli", add_drawn_masks},
-      {"index", add_index_forms},
-      {"index_put", add_index_forms},
-      {"median", add_whole_tensor_forms},
-      {"max", add_whole_tensor_forms},
-      {"min", add_whole_tensor_forms},
-      {"bincount", add_weighted_counts},
-  });
   Cases cases;
-  for (const auto& [name, add] : kForms) {
-    if (name == op.name) add(op, cases);
+  for (const Model& model : kModels) {
+    ModelCalls(op, model, DType::BFloat16, model.tokens, cases).add_all();
+    for (const DType dtype : model.is_decoder() ? DTypes{DType::BFloat16, DType::Float16} : DTypes())
+      ModelCalls(op, model, dtype, 1, cases).add_all();
   }
   return cases;
 }

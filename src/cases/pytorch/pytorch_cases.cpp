@@ -3,6 +3,7 @@
 #include <set>
 #include <span>
 
+#include "cases/pytorch/covering_cases.hpp"
 #include "cases/pytorch/sources.hpp"
 #include "cases/pytorch/variations.hpp"
 
@@ -19,7 +20,7 @@ std::optional<Case> sample_of(const Operator& op, DType dtype, const std::functi
   return std::nullopt;
 }
 
-/// One of each form, for the quick tier. The pairs of traits have the rest.
+/// One of each form, for the quick tier. The covering array has the rest.
 Cases quick_forms(const Operator& op) {
   const Abilities& can = op.abilities;
   const DType dtype = op.dtypes.front();
@@ -52,7 +53,9 @@ Case named(Case c, const Operator& op, const std::string& name, Tier tier) {
   return c;
 }
 
-std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to) {
+bool is_retired_id(std::string_view id) { return contains(id, "/pair-"); }
+
+std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to, bool with_retired) {
   Cases cases = builtin_cases(op, up_to);
   const size_t shared = op.needs_pytorch() ? 0 : cases.size();
   // Each source of cases, after the first case set that had it. An operator or a case may be newer than its source.
@@ -60,8 +63,10 @@ std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to) {
   sources.emplace_back(2, gradient_cases(op, cases));
   sources.emplace_back(2, quick_forms(op));
   sources.emplace_back(2, mixed_cases(op));
-  sources.emplace_back(2, model_cases(op));
-  if (up_to != Tier::Quick) sources.emplace_back(2, paired_cases(op));
+  sources.emplace_back(2, other_forms(op));
+  if (up_to != Tier::Quick && with_retired) sources.emplace_back(2, paired_cases(op));
+  sources.emplace_back(3, covering_cases(op, up_to).cases);
+  if (up_to != Tier::Quick) sources.emplace_back(3, model_cases(op));
   std::set<std::string> ids;
   for (auto& [since, list] : sources) {
     for (Case& c : list) {

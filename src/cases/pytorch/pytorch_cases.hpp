@@ -5,7 +5,10 @@
 
 namespace opcheck {
 
-/// Those that every device runs, and then gradients, forms that write, mixed precision and pairs of traits.
-std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to = Tier::Large);
+/// Those that every device runs, and then gradients, forms that write, mixed precision, the covering array and the
+/// calls of models. `with_retired` adds those whose place the array has taken, which run only when they are named.
+std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to = Tier::Large, bool with_retired = true);
+
+bool is_retired_id(std::string_view id);
 
 }  // namespace opcheck

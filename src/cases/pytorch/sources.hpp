@@ -9,11 +9,13 @@ using Cases = std::vector<Case>;
 
 /// Of the `forward` cases, each size, layout and argument once more with its gradients.
 Cases gradient_cases(const Operator& op, const Cases& forward);
-/// Between them they have every pair of hard traits that a call can have, in each class of dtype.
+/// The ids `pair-N`, which run only when they are named.
 Cases paired_cases(const Operator& op);
 /// Operands of two dtypes, scalars on the CPU, and casts to and from float8.
 Cases mixed_cases(const Operator& op);
-/// Calls of real models that the operator's recipe cannot make.
+/// Masks, overloads and the like, which the operator's recipe cannot make.
+Cases other_forms(const Operator& op);
+/// From the configurations of decoders, experts, diffusion and vision models.
 Cases model_cases(const Operator& op);
 
 /// `c` as `OPERATOR/DTYPE/name`, where the dtype is that of its data.

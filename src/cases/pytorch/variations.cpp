@@ -16,7 +16,19 @@ Fill fill_of(Likeness likeness) {
   return Fill::choice(values);
 }
 
+/// A window may then hold only padding. It has no maximum to send a gradient to, and PyTorch writes out of bounds.
+bool may_pool_nothing(const Case& c) {
+  if (c.op->name != "max_pool2d") return false;
+  const Tensor& input = c.args.tensor("input");
+  return c.args.ints("dilation").front() > input.size(-2) || c.args.ints("dilation").back() > input.size(-1);
+}
+
 }  // namespace
+
+bool can_differentiate(const Case& c) {
+  return c.op->abilities.has_gradient_in(c.dtype()) && has_moderate_values(c.args) && !may_pool_nothing(c) &&
+         (!c.args.has("dtype") || is_float(c.args.dtype("dtype")));
+}
 
 bool has_moderate_values(const Args& args) {
   for (const auto& [name, tensor] : args.operands()) {
@@ -50,21 +62,23 @@ bool fits_in_place(const Case& c) {
   return !broadcasts || c.op->check(c.args)[0].shape == input.shape();
 }
 
-Case with_out(Case c, Arrangement arrangement) {
+Case with_out(Case c, std::optional<Arrangement> arrangement) {
   Tensors targets;
   for (const OutputSpec& spec : c.op->check(c.inputs())) {
     const Tensor target(spec.dtype, spec.shape, Fill::constant(1));
-    targets.push_back(arranged(target, arrangement).value_or(target));
+    targets.push_back(arrangement ? arranged(target, *arrangement).value_or(target) : target);
   }
   c.args.set("out", targets.size() == 1 ? Value(targets[0]) : Value(targets));
   return c;
 }
 
+Tensor in_dtype(const Tensor& tensor, DType dtype) {
+  return tensor.fill() != nullptr ? refilled(tensor, dtype, *tensor.fill()) : tensor.converted(dtype);
+}
+
 Case with_float32_weights(Case c) {
   c.args = c.args.map_operands([](const std::string& name, const Tensor& tensor) {
-    if (name == "input") return tensor;
-    return tensor.fill() != nullptr ? refilled(tensor, DType::Float32, *tensor.fill())
-                                    : tensor.converted(DType::Float32);
+    return name == "input" ? tensor : in_dtype(tensor, DType::Float32);
   });
   return c;
 }

@@ -11,11 +11,17 @@ bool has_moderate_values(const Args& args);
 /// The oracle computes several times in float64, and a convolution there one group after another.
 bool is_cheap_to_estimate(const Case& c, double most_elements);
 
+/// Whether its gradients are defined, and PyTorch computes them safely.
+bool can_differentiate(const Case& c);
+
 /// Whether the result has the shape of `input`, which then has room for it.
 bool fits_in_place(const Case& c);
 
 /// With an `out` that lies in memory as `arrangement` has it, where that can be.
-Case with_out(Case c, Arrangement arrangement);
+Case with_out(Case c, std::optional<Arrangement> arrangement);
+
+/// With the same fill or values, and a generated one with the same layout.
+Tensor in_dtype(const Tensor& tensor, DType dtype);
 
 /// The weights and statistics of a norm in float32, as autocast leaves them. The data stays as it is.
 Case with_float32_weights(Case c);

@@ -15,7 +15,9 @@ std::function<double(int64_t)> Failure::incoming(const Shape& shape) const {
     return [given](int64_t index) { return given.real(index); };
   }
   // The numbers of `seeded_gradient` in the Python package.
-  const int64_t repeated = call.context.incoming == Arrangement::Expanded && !shape.empty() ? shape.back() : 1;
+  const int64_t repeated = call.context.incoming == Arrangement::Broadcast                    ? kMaxElements
+                           : call.context.incoming == Arrangement::Expanded && !shape.empty() ? shape.back()
+                                                                                              : 1;
   return [repeated, seed = call.seed % (1U << 20U)](int64_t index) {
     constexpr uint64_t kModulus = uint64_t{1} << 31U;
     uint64_t mixed = (static_cast<uint64_t>(index - index % repeated) + seed) % kModulus * 1103515245 % kModulus;

@@ -240,8 +240,10 @@ Args drawn_call(const Definition& op, const Draw& draw) {
   Args args = variants[std::max<int64_t>(draw.between("variant", -last, last), 0)].args;
   const std::vector<std::string> names = split(op.operands, ' ');
   // The size and layout triggers use ranks 1, 2 and 4, and need every operand whole.
-  const bool broadcasts = names.size() > 1 && (draw.rank() == 3 || draw.rank() > 4);
-  const int64_t whole = draw.between("whole", 0, static_cast<int64_t>(names.size()) - 1);
+  const bool broadcasts =
+      names.size() > 1 && (draw.planner != nullptr ? draw.rank() > 0 && draw.pick("broadcast", {false, true})
+                                                   : draw.rank() == 3 || draw.rank() > 4);
+  const int64_t whole = broadcasts ? draw.between("whole", 0, static_cast<int64_t>(names.size()) - 1) : 0;
   for (size_t i = 0; i < names.size(); ++i) {
     Shape shape = draw.shape;
     if (broadcasts && static_cast<int64_t>(i) != whole) {

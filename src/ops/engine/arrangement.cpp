@@ -19,7 +19,7 @@ Ints strides_in_order(const Shape& shape, const Ints& order) {
 }  // namespace
 
 std::string_view name_of(Arrangement arrangement) {
-  constexpr std::array kNames{"transposed", "sliced", "stepped", "expanded", "channels-last", "offset"};
+  constexpr std::array kNames{"transposed", "sliced", "stepped", "expanded", "channels-last", "offset", "broadcast"};
   return kNames.at(static_cast<size_t>(arrangement));
 }
 
@@ -53,6 +53,10 @@ std::optional<Tensor> arranged(const Tensor& tensor, Arrangement arrangement) {
       if (tensor.rank() < 3) return std::nullopt;
       std::rotate(order.begin() + 1, order.begin() + 2, order.end());
       layout.strides = strides_in_order(layout.shape, order);
+      break;
+    case Arrangement::Broadcast:
+      if (tensor.fill() == nullptr) return std::nullopt;
+      std::ranges::fill(layout.strides, 0);
       break;
     case Arrangement::Offset: return tensor.with_layout(layout.strides, 1);
   }

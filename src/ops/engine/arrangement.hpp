@@ -16,6 +16,7 @@ enum class Arrangement {
   Expanded,      // stride 0
   ChannelsLast,  // dimension 1 innermost
   Offset,        // contiguous, but starting one element into its storage: misaligned for vector loads
+  Broadcast,     // every stride 0, as the gradient of a sum has it. Only an incoming gradient is given this one
 };
 
 inline constexpr std::array kArrangements{Arrangement::Transposed, Arrangement::Sliced,       Arrangement::Stepped,

@@ -55,7 +55,8 @@ std::vector<std::string> Call::differentiated() const {
   for (const auto& [operand, tensor] : context.grad ? args.operands() : Args().operands()) {
     // No operator has a derivative for statistics or random numbers.
     const bool constant = operand.starts_with("running_") || argument_of(operand) == "out" ||
-                          operand == "random_samples" || std::ranges::count(own, operand) > 0;
+                          operand == "random_samples" || std::ranges::count(own, operand) > 0 ||
+                          std::ranges::count(context.frozen, operand) > 0;
     if (is_inexact(tensor) && !constant) names.push_back(operand);
   }
   return names;

@@ -45,6 +45,7 @@ struct Context {
   /// Operators of a compiled graph, which run in place of the one that the call is named after (cases/graph.hpp).
   std::string graph = {};
   std::optional<Arrangement> incoming = {};  // how the outputs' gradients lie in memory, if not contiguously
+  std::vector<std::string> frozen = {};      // operands that get no gradient although they could
 };
 
 /// What an operator computes, as far as that decides which library and which instructions a device uses for it.

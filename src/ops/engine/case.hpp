@@ -14,7 +14,7 @@ inline constexpr uint64_t kDefaultSeed = 0;
 
 /// It goes up with each release that adds built-in cases to a tier, so that a baseline tells which it could have had.
 /// A new operator, source of cases or case names it as its `since`; tests/unit/cases/case_set_test.cpp pins each set.
-inline constexpr int kCaseSet = 2;
+inline constexpr int kCaseSet = 3;
 
 struct Case : Call {
   std::string id = {};
@@ -34,6 +34,7 @@ struct Case : Call {
   std::string subject = {};    // the operator that it is listed under, where that is not its call's name
   bool needs_pytorch = false;  // other devices pass it over
   int since = 1;               // the first case set that had it
+  bool is_repeated = false;    // it is first tried as a few rows that are repeated on the device (cases/repeats.hpp)
 
   std::string listed_name() const { return subject.empty() ? name() : subject; }
 

@@ -43,6 +43,13 @@ int64_t Draw::rows() const {
   return count_of(others);
 }
 
+int64_t Draw::between(std::string_view what, int64_t low, int64_t high) const {
+  Random random(random_key(variety, what));
+  if (planner == nullptr || what == "seed" || high <= low) return random.between(low, high);
+  if (high - low < 4) return low + static_cast<int64_t>((*planner)(what, high - low + 1));
+  return std::array{low, random.between(low + 1, high - 1), high}.at((*planner)(what, 3));
+}
+
 Tensor Draw::values(Shape of) const {
   if (is_float(part_of(dtype))) return values_in(length() >= kLongSum ? -1 : -4, 4, std::move(of));
   return values_in(-100, 100, std::move(of));

@@ -1,6 +1,8 @@
 // What the shared triggers hand to an operator's recipe: a dtype, a shape and a kind of data to build one call from.
 #pragma once
 
+#include <algorithm>
+#include <concepts>
 #include <functional>
 #include <initializer_list>
 
@@ -20,6 +22,9 @@ enum class Data {
 
 std::string_view name_of(Data data);
 
+/// Gives the level of a recipe's factor, which has `count` of them.
+using Planner = std::function<size_t(std::string_view factor, size_t count)>;
+
 struct Draw {
   DType dtype;
   Shape shape;
@@ -28,6 +33,7 @@ struct Draw {
   bool contended = false;  // indices should pile up on few targets
   uint64_t variety = 0;    // decides what `pick` and `between` return
   int64_t other = 0;       // if not 0, a size that the shape leaves open: an attention's keys, a product's columns
+  const Planner* planner = nullptr;  // of a covering array, which then decides in place of `variety`
 
   int64_t rank() const { return static_cast<int64_t>(shape.size()); }
   /// The size of `dim`.
@@ -44,18 +50,26 @@ struct Draw {
   Tensor indices(Shape of, int64_t bound) const;
   Tensor mask(Shape of) const;
 
-  /// One of `choices`, fixed by the case's id and `what`: how a recipe varies its other arguments.
+  /// Declares the factor `what` with its levels, and gives one of them: how a recipe varies its other arguments.
+  /// Where chance decides, a level that is listed twice comes twice as often.
   template <class T>
   T pick(std::string_view what, std::initializer_list<T> choices) const {
-    return Random(random_key(variety, what)).pick(choices);
+    if (planner == nullptr) return Random(random_key(variety, what)).pick(choices);
+    std::vector<T> levels;
+    for (const T& choice : choices) {
+      if constexpr (std::equality_comparable<T>) {
+        if (std::find(levels.begin(), levels.end(), choice) != levels.end()) continue;
+      }
+      levels.push_back(choice);
+    }
+    return levels[(*planner)(what, levels.size())];
   }
   /// `other`, or else one of `choices`.
   int64_t pick_other(std::string_view what, std::initializer_list<int64_t> choices) const {
     return other != 0 ? other : pick(what, choices);
   }
-  int64_t between(std::string_view what, int64_t low, int64_t high) const {
-    return Random(random_key(variety, what)).between(low, high);
-  }
+  /// A factor too. The levels of a long range are its two ends and what lies between them.
+  int64_t between(std::string_view what, int64_t low, int64_t high) const;
 };
 
 /// How an operator builds calls. The built-in triggers and `opcheck fuzz` both go through it.

@@ -153,7 +153,7 @@ std::optional<Args> make(const Draw& draw, bool logits) {
   Args args = call(draw.dtype, shape);
   args.set("input", draw.values_in(-6, -0.125, shape)).set("reduction", pick_reduction(draw, axis.rows()));
   if (draw.data == Data::Huge) return args;
-  if (draw.rank() == 4 || draw.pick("weighted", {true, false})) args = weighted(args);
+  if ((draw.rank() == 4 && draw.planner == nullptr) || draw.pick("weighted", {true, false})) args = weighted(args);
   if (logits && draw.data != Data::Special) args.set("label_smoothing", draw.pick("smoothing", {0.0, 0.0, 0.1, 1.0}));
   if (axis.rows() >= 16 && draw.pick("some ignored", {true, false})) {
     const int64_t ignored = draw.pick<int64_t>("ignore_index", {kIgnored, -1, axis.length, axis.length / 2});

@@ -93,7 +93,7 @@ Value one_dim(const Reducer& reducer, int64_t dim) { return reducer.dims == Dims
 
 std::optional<Args> make(const Reducer& reducer, const Draw& draw) {
   // A matrix or an empty shape was drawn for the sake of its `dim`. The others also try two dimensions, and all.
-  const bool keeps_dim = draw.rank() == 2 || count_of(draw.shape) == 0;
+  const bool keeps_dim = (draw.rank() == 2 && draw.planner == nullptr) || count_of(draw.shape) == 0;
   const int64_t form = keeps_dim ? 0 : draw.between("form", 0, 3);
   if (form == 3) return call(reducer, draw, all_dims(reducer, draw.shape));
   if (form < 2 || draw.rank() < 2 || reducer.dims == Dims::One) return call(reducer, draw, one_dim(reducer, draw.dim));

@@ -3,6 +3,8 @@
 #include <map>
 #include <set>
 
+#include "cases/pytorch/pytorch_cases.hpp"
+#include "ops/engine/operator.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
 
@@ -166,8 +168,14 @@ class Comparer {
     // A failing run adds the probes by itself, so a later one that passes has not lost them.
     const bool probes_were_added =
         !new_.has_probes && before_->verdict == stored::Verdict::Fail && after_.verdict == stored::Verdict::Pass;
+    // A later case set may have replaced cases of PyTorch's by others. Their operator must still have run.
+    const auto may_be_replaced = [&](const Key& op) {
+      return before_->run.case_set.value_or(1) < after_.run.case_set.value_or(1) && op[2] == kTorchRoute &&
+             new_.ran.contains(op) && new_.ran.at(op) > 0;
+    };
     for (const auto& [key, old] : old_->entries) {
       const Key op = operator_key(*old);
+      if (may_be_replaced(op) && is_retired_id(old->id)) continue;
       if (new_.entries.contains(key) || !has_result(old->status) || (old->is_probe() && probes_were_added) || timed)
         continue;
       if (!new_.is_folded(op)) add(NoLongerRun, key, "");

@@ -187,6 +187,7 @@ Failure Failure::of(const stored::Report& report, const ReportedProblem& reporte
   failure.symptom = entry.symptom;
   failure.never_ran = failure.symptom == Symptom::LaunchDropped || reported.finding->id == "hostcall-unavailable";
   failure.shows_poison = failure.symptom == Symptom::NeverWritten;
+  failure.is_right_eagerly = reported.finding->id == "compiler-wrong" || reported.finding->id == "tracing-wrong";
   if (entry.forced) failure.forced = *entry.forced;
   failure.attempts = attempts_for(*reported.problem);
   add_note(failure.notes, fmt::format("{} on {}: {}. Found by opcheck. Exits non-zero while the bug is there.", id,

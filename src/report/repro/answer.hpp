@@ -40,6 +40,7 @@ struct Failure {
   Symptom symptom = Symptom::None;
   bool never_ran = false;          // a launch was dropped or turned away, whatever its kernel computes
   bool shows_poison = false;       // a wrong value came from memory that was never written
+  bool is_right_eagerly = false;   // of a compiled call, as the ladder has shown
   int attempts = 1;                // more for an intermittent fault
   Switches forced;                 // what made the library use the algorithm at fault
   std::vector<std::string> notes;  // lines for a comment: plain ASCII, with no backslash or quotes

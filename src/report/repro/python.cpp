@@ -202,6 +202,15 @@ std::string python_reproducer(const Failure& failure, const std::string& own_fol
   SavedNumbers saved(failure.saved_folder);
   const Context& context = failure.test.context;
   std::string call = fill_template("report/repro/python/call.py.in", call_data(failure.test, saved));
+  // Only what lies around an operand may show these two.
+  const bool is_surrounded = (failure.symptom == Symptom::Nan && !failure.shows_poison) || failure.symptom == Symptom::OutOfBounds;
+  if (!is_guarded(failure.test) && is_surrounded) {
+    std::string lines;
+    for (const auto& [name, tensor] : failure.args.operands()) {
+      if (tensor.count() > 0) lines += fmt::format("{0} = before_nans({0})\n", torch::variable_name(name));
+    }
+    call = lines + call;
+  }
   if (is_guarded(failure.test)) {
     Json guarded{{"call", indented(call)}, {"operands", Json::array()}};
     for (const auto& operand : failure.args.operands())

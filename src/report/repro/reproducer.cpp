@@ -17,6 +17,7 @@ Reproducer reproducer_of(const stored::Report& report, const ReportedProblem& re
         "the values of the case {} are private or too many for a source file; 'opcheck run REPORT' replays it",
         quote(failure.test.id)));
   }
+  if (std::optional<std::string> program = program_reproducer(failure)) return {stem, ".py", std::move(*program)};
   return {stem, is_python ? ".py" : ".cpp",
           is_python ? python_reproducer(failure, folders.reproducer) : cpp_reproducer(failure)};
 }

@@ -23,6 +23,8 @@ struct Folders {
 Reproducer reproducer_of(const stored::Report& report, const ReportedProblem& reported, const Folders& folders = {});
 
 std::string python_reproducer(const Failure& failure, const std::string& own_folder);
+/// Nothing for any other failure than that of a generated program.
+std::optional<std::string> program_reproducer(const Failure& failure);
 std::string cpp_reproducer(const Failure& failure);
 
 }  // namespace opcheck::repro

@@ -1,4 +1,4 @@
-#include "cases/pytorch/covering.hpp"
+#include "cases/pytorch/retired/covering.hpp"
 
 #include <algorithm>
 #include <bitset>

@@ -1,4 +1,4 @@
-#include "cases/pytorch/draws.hpp"
+#include "cases/pytorch/retired/draws.hpp"
 
 #include <span>
 #include "cases/pytorch/variations.hpp"

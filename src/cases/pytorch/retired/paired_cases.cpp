@@ -1,8 +1,8 @@
 // The traits that a drawn call can take on, and the cases that cover all pairs of them.
 #include <map>
 
-#include "cases/pytorch/covering.hpp"
-#include "cases/pytorch/draws.hpp"
+#include "cases/pytorch/retired/covering.hpp"
+#include "cases/pytorch/retired/draws.hpp"
 #include "cases/pytorch/sources.hpp"
 #include "cases/pytorch/variations.hpp"
 
