@@ -53,7 +53,8 @@ class TorchRunner final : public RouteRunner {
       others.push_back(name + ".grad");
       without_gradient_ = name;
     }
-    return RouteRunner::estimates_of(c, outputs, std::move(others));
+    // The older cases keep their limits, since a baseline has their errors as shares of those.
+    return torch_.estimator.estimates_of(c, outputs, std::move(others), c.since > 2 ? Limits::Sufficient : Limits::Estimated);
   }
 
   void require_memory(double bytes) override {

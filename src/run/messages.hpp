@@ -80,7 +80,7 @@ void serialize(Archive& archive, Case& c) {
       static_cast<Call&>(c);
   ptrdiff_t place = op == nullptr ? -1 : op - all_operators().data();
   archive(place, args, registered, in_place, bound, written, constants, computation, on_cpu, context, ground, home);
-  archive(c.id, c.seed, c.expect_error, c.expect_outputs, c.is_built_in, c.is_private, c.is_repeated);
+  archive(c.id, c.seed, c.expect_error, c.expect_outputs, c.is_built_in, c.is_private, c.is_repeated, c.since);
   op = place < 0 ? nullptr : &all_operators().at(place);
 }
 

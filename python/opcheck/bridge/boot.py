@@ -44,6 +44,8 @@ class Sources(importlib.abc.SourceLoader):
         pass
 
 
+# Idle threads would spin on the cores that the other processes need. It changes no result.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 sys.meta_path.insert(0, Sources(json.loads(read(struct.unpack("=Q", read(8))[0]))))
 if int(sys.argv[1]) != importlib.import_module("_opcheck.shared").MESSAGE_VERSION:
     sys.exit("opcheck and its Python package have different versions of their messages; build it again")

@@ -30,7 +30,7 @@ class Backward:
         model's may have any.
         """
         worst = sizes.sum_to_size(shape)
-        if self.call is None or self.call.incoming == "expanded":
+        if self.call is None or self.call.incoming in ("expanded", "broadcast"):
             return worst
         return torch.minimum(worst, 8 * sizes.square().sum_to_size(shape).sqrt())
 

@@ -179,20 +179,20 @@ class Estimator:
         if tensor.is_floating_point():
             tensor.masked_fill_(tensor.abs() < torch.finfo(self.half or self.compute).tiny, 0)
 
-    def radii(self, reference: Outputs, arithmetic: Arithmetic, modes: list[str], spares_trials: bool) -> Outputs:
+    def radii(self, reference: Outputs, arithmetic: Arithmetic, modes: list[str], most_trials: int | None) -> Outputs:
         if not reference:
             return {}
         changes = {label: torch.zeros(value.shape, dtype=torch.float64) for label, value in reference.items()}
         trials = TRIALS if self.survey.roundings else TRIALS[:2] if self.survey.choices or self.promoted else []
         is_chain = self.survey.roundings > 1 and not self.survey.sums
-        for seed, sign in [] if spares_trials else trials + (MORE_TRIALS if modes and is_chain else []):
+        for seed, sign in (trials + (MORE_TRIALS if modes and is_chain else []))[:most_trials]:
             for label, value in self.run(arithmetic, Draws(seed, sign)).items():
                 if label in changes:
                     torch.maximum(changes[label], change_between(value, reference[label]), out=changes[label])
         radii = {}
         for label, value in reference.items():
             radii[label] = (
-                pooled(changes[label]) if self.survey.sums and not spares_trials else changes[label]
+                pooled(changes[label]) if self.survey.sums and most_trials != 0 else changes[label]
             ) * SPREAD
             if is_inexact(value) and self.survey.roundings:
                 # The last step's own error, where the function is too flat to pass that of its inputs on.
@@ -343,7 +343,7 @@ class Estimator:
             except Exception:
                 continue
             radii = self.radii(
-                results, self.arithmetic_of(["half-intermediates"]) or self.plain_arithmetic(), [], False
+                results, self.arithmetic_of(["half-intermediates"]) or self.plain_arithmetic(), [], None
             )
             for label, value in results.items():
                 if is_inexact(value):  # garbage moves far in a trial too
@@ -362,18 +362,24 @@ class Estimator:
             "its CPU kernel is no reference, since it gives other results in float64 than in its own dtypes"
         )
 
-    def is_plainly_right(self, reference: Outputs) -> bool:
-        """Whether the outputs are within the last step's own error, to which trials could only add."""
+    def sufficient_radii(self, reference: Outputs, arithmetic: Arithmetic) -> Outputs | None:
+        """Those of no trial or of one, if the outputs are within them: further trials could only add."""
         if self.notes or not self.survey.roundings:
-            return False
-        own = (STEP_ERROR * SPREAD - 2) * unit(self.compute)  # PyTorch's cast to a half type rounds twice
+            return None
+        own = STEP_ERROR * SPREAD * unit(self.compute)  # of the last step
+        if self.are_within(reference, {label: value.abs() * own for label, value in reference.items()}):
+            return self.radii(reference, arithmetic, [], 0)
+        radii = self.radii(reference, arithmetic, [], 1)
+        return radii if self.are_within(reference, radii) else None
+
+    def are_within(self, reference: Outputs, radii: Outputs) -> bool:
         for label, value in reference.items():
             output = self.outputs.get(label)
             if output is None or output.shape != value.shape or output.element_size() < 2:
                 return False
             if not (value.is_floating_point() and output.is_floating_point()):
                 return False
-            radius = value.abs() * own
+            radius = radii[label] - value.abs() * 2 * unit(self.compute)  # PyTorch's cast to a half type rounds twice
             if not (
                 ((value - radius).to(output.dtype) <= output) & (output <= (value + radius).to(output.dtype))
             ).all():
@@ -393,8 +399,8 @@ class Estimator:
             return {}
         bounds = self.bounds
         wanted = {label: value for label, value in self.reference.items() if modes or label not in bounds}
-        spared = may_spare_trials and not modes and self.is_plainly_right(wanted)
-        radii = self.radii(wanted, arithmetic, modes, spared)
+        radii = self.sufficient_radii(wanted, arithmetic) if may_spare_trials and not modes else None
+        radii = self.radii(wanted, arithmetic, modes, None) if radii is None else radii
         radii.update({label: torch.maximum(bound, radii.get(label, bound)) for label, bound in bounds.items()})
         expected = {k: Expectation(value, radii[k], derived=k in bounds) for k, value in self.reference.items()}
         for due in (each for each in expected.values() if self.notes and is_inexact(each.value)):

@@ -220,9 +220,9 @@ class ReferenceEstimator(Estimator):
         # A kernel may have no gradient for an input. The hook sends zeros for one that the program asks for.
         return {label: value for label, value in found.items() if label in self.outputs or not label.endswith(".grad")}
 
-    def radii(self, reference: Outputs, arithmetic: Arithmetic, modes: list[str], spares_trials: bool) -> Outputs:
+    def radii(self, reference: Outputs, arithmetic: Arithmetic, modes: list[str], most_trials: int | None) -> Outputs:
         """A kernel may have other steps than its reference, and fast functions whose errors follow 1."""
-        radii = super().radii(reference, arithmetic, modes, spares_trials)
+        radii = super().radii(reference, arithmetic, modes, most_trials)
         for label, value in reference.items():
             if value.is_floating_point() and self.survey.roundings and self.compute == torch.float32:
                 radii[label] = radii[label] + (value.abs().nan_to_num_(0.0, 0.0) + typical(value)) * OPAQUE

@@ -56,7 +56,7 @@ def lost_by_transforms(units: Units, incoming: torch.Tensor, other: torch.Tensor
 class Public(Convolution):
     def gradient_radii(self, backward: Backward, *args: Any, **keywords: Any) -> Outputs | None:
         counts = sums.gradients(backward, torch.ones_like, torch.ones_like)
-        others = (("input", args[1]), ("weight", args[0]))
+        others = [(name, other) for name, other in (("input", args[1]), ("weight", args[0])) if name in counts]
         more = {n: lost_by_transforms(backward.units, backward.incoming, other, counts[n]) for n, other in others}
         sizes = sums.gradients(backward, torch.abs, torch.abs)
         return sums.summed(backward.units, sizes, counts, sums.has_whole_factors(backward), more)

@@ -140,18 +140,26 @@ void CoveringArray::take(const Set& held) {
 }
 
 std::optional<ArrayRow> CoveringArray::take_row_with(const Tuple& tuple, double budget) {
-  constexpr int kAttempts = 6;  // two that may be costly, then plain ones, of which the last are left to chance
-  for (int attempt = 0; attempt < kAttempts + (tuple.size() < 3 ? 1 : 0); ++attempt) {
-    const ArrayRow row = attempt == kAttempts ? tried_[witness_[tuple[0] * count() + tuple[1]]]
-                                              : row_with(tuple, attempt < 4, attempt >= 2);
+  // Some that may be costly, and then plain ones, of which the last are left to chance.
+  const int greedy = tuple.size() < 3 ? 6 : 3;
+  std::optional<ArrayRow> best;
+  Set best_held;
+  double most = 0;
+  for (int attempt = 0; attempt < greedy + 6 && (attempt <= greedy || !best); ++attempt) {
+    const bool is_last_resort = attempt == greedy + 5 && tuple.size() < 3;
+    const ArrayRow row = is_last_resort ? tried_[witness_[tuple[0] * count() + tuple[1]]]
+                                        : row_with(tuple, attempt < greedy + 2, attempt >= greedy);
     const std::optional<Realised> made = realise_(row);
-    if (!made || (attempt < 2 && made->cost > budget)) continue;
-    const Set held = set_of(made->levels);
+    const Set held = made ? set_of(made->levels) : Set();
     if (!std::ranges::all_of(tuple, [&](size_t level) { return held[level]; })) continue;
-    take(taken_.emplace_back(held));
-    return row;
+    const Tuple members = members_of(held);
+    size_t gain = 0;
+    for (const size_t level : members) gain += gain_of(level, members, held);
+    if (const double worth = static_cast<double>(gain) / (budget + made->cost); worth > most)
+      std::tie(best, best_held, most) = std::tuple(row, held, worth);
   }
-  return std::nullopt;
+  if (best) take(taken_.emplace_back(best_held));
+  return best;
 }
 
 std::vector<ArrayRow> CoveringArray::cover_pairs(double budget) {

@@ -43,7 +43,7 @@ class CoveringArray {
 
   CoveringArray(std::vector<Factor> factors, Realise realise, uint64_t key);
 
-  /// A row that costs more than `budget` is made with the plainest costly levels that its own tuple allows.
+  /// Of several rows, the one is taken that gains most for its cost. `budget` is what any row costs besides its own.
   std::vector<ArrayRow> cover_pairs(double budget);
   /// Those that the rows so far lack.
   std::vector<ArrayRow> cover_triples(double budget);

@@ -1,29 +1,30 @@
 #include "cases/pytorch/covering_cases.hpp"
 
+#include "cases/pytorch/classes.hpp"
 #include "cases/pytorch/sources.hpp"
 
 namespace opcheck {
 
-Covered covering_cases(const Operator& op, Tier up_to) {
-  // In elements that the catalogue judges. Some 2^14 take as long as an empty call does.
-  constexpr double kQuickBudget = 0x1p15;
-  constexpr double kStandardBudget = 0x1p18;
+Covered covering_cases(const Operator& op, Tier tier) {
+  // In elements that the catalogue judges. Some 2^15 take as long as an empty call does.
+  constexpr double kQuickBudget = 0x1p16;
+  constexpr double kStandardBudget = 0x1p17;
+  const bool is_quick = tier == Tier::Quick;
   const Factors factors(op);
+  const LevelClasses classes(op, factors, tier);
   const auto realise = [&](const ArrayRow& row) {
     Realised realised;
-    return factors.call(row, realised) ? std::optional(std::move(realised)) : std::nullopt;
+    return classes.call(row, realised) ? std::optional(std::move(realised)) : std::nullopt;
   };
-  CoveringArray array(factors.all(), realise, random_key(0, op.name));
-  Covered covered{.factors = factors.all()};
-  const auto add = [&](const std::vector<ArrayRow>& rows, int strength, Tier tier) {
-    Realised unused;
-    for (size_t i = 0; i < rows.size(); ++i)
-      covered.cases.push_back(
-          named(factors.call(rows[i], unused).value(), op, fmt::format("{}way-{}", strength, i + 1), tier));
-  };
-  add(array.cover_pairs(kQuickBudget), 2, Tier::Quick);
-  if (up_to != Tier::Quick) add(array.cover_triples(kStandardBudget), 3, Tier::Standard);
-  std::tie(covered.pairs, covered.triples) = std::pair(array.pairs(), array.triples());
+  CoveringArray array(classes.all(), realise, random_key(is_quick ? 0 : 1, op.name));
+  std::vector<ArrayRow> rows = array.cover_pairs(is_quick ? kQuickBudget : kStandardBudget);
+  if (!is_quick) std::ranges::move(array.cover_triples(kStandardBudget), std::back_inserter(rows));
+  Covered covered{classes.all(), {}, array.pairs(), array.triples()};
+  Realised unused;
+  for (const ArrayRow& row : rows) {
+    const std::string name = fmt::format("{}way-{}", is_quick ? 2 : 3, covered.cases.size() + 1);
+    covered.cases.push_back(named(classes.call(row, unused).value(), op, name, is_quick ? Tier::Quick : Tier::Standard));
+  }
   return covered;
 }
 

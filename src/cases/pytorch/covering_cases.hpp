@@ -7,12 +7,13 @@ namespace opcheck {
 
 struct Covered {
   std::vector<Factor> factors;
-  std::vector<Case> cases;  // the quick ones hold every pair of levels, and with the standard ones every triple
+  std::vector<Case> cases;
   CoveringArray::Count pairs;
   CoveringArray::Count triples;
 };
 
-Covered covering_cases(const Operator& op, Tier up_to);
+/// The quick tier's array holds every pair of its levels. That of the standard tier has finer ones, and every triple.
+Covered covering_cases(const Operator& op, Tier tier);
 
 /// A call with each factor at a random level, which has no id yet. Nothing if they make none.
 std::optional<Case> random_row(const Factors& factors, Random& random);

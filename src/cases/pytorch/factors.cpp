@@ -36,7 +36,7 @@ constexpr auto kOtherLevels = std::to_array<SizeLevel>(
 constexpr size_t kMostLaidOut = 4;                 // of an operator's operands
 constexpr double kMostJudged = 0x1p18 + 0x1p12;    // elements of a call that is judged whole
 constexpr double kMostRepeated = 0x1p22 + 0x1p19;  // and of one that is repeated on the device
-constexpr double kOracleCost = 16;                 // of an element, beside one that the catalogue judges
+constexpr double kOracleCost = 8;                 // of an element, beside one that the catalogue judges
 
 template <class Levels>
 Factor size_factor(const char* name, const Levels& levels) {
@@ -61,6 +61,15 @@ bool takes_likenesses(const Operator& op) {
 /// Whether the sum of its dtype and float32 is float32, whichever operand has which.
 bool promotes(const Operator& op) {
   return contains(" add sub mul div maximum minimum ", " " + op.name + " ");
+}
+
+/// In elements: those of its operands or of its result, or its multiply-adds, which are quicker.
+double weight_of_call(const Case& c) {
+  double weight = std::max(c.elements(), work_of(c) / 16);
+  const Operator& op = *c.op;
+  for (const OutputSpec& spec : op.check && op.check_reads.empty() ? op.check(c.args) : OutputSpecs())
+    weight = std::max(weight, static_cast<double>(count_of(spec.shape)));
+  return weight;
 }
 
 }  // namespace
@@ -247,12 +256,12 @@ class Factors::Maker {
     // On the CPU, some libraries are called once for each matrix, image or group.
     const bool goes_by_rows = op_.computation == Computation::Convolution || op_.family == "linalg";
     const double calls = !goes_by_rows ? 0 : static_cast<double>(c.args.tensor("input").size(0) * (c.args.has("groups") ? c.args.integer("groups") : 1));
-    const double all = std::max({c.elements(), work_of(c) / 32, bulk_, 16 * calls});
+    const double all = std::max({weight_of_call(c), bulk_, 64 * calls});
     const std::optional<Case> block = block_of(c);
     c.is_repeated = block.has_value();
     const Case& judged = block ? *block : c;
-    const double each = block ? std::max(block->elements(), work_of(*block) / 32) : all;
-    realised_.cost = (block ? all / 2 : 0) + each * (needs_oracle(c) ? kOracleCost : 1);
+    const double each = block ? weight_of_call(*block) : all;
+    realised_.cost = (block ? all / 2 : 0) + (needs_oracle(c) ? (each + 0x1p13) * kOracleCost : each);
     // A convolution's gradient takes the oracle far longer than its multiply-adds say.
     const bool is_slow = op_.computation == Computation::Convolution && needs_oracle(c) && judged.work() > 0x1p20;
     return all <= kMostRepeated && each <= 2 * kMostJudged && !is_slow &&

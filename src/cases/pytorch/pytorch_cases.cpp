@@ -65,7 +65,8 @@ std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to, bool with_re
   sources.emplace_back(2, mixed_cases(op));
   sources.emplace_back(2, other_forms(op));
   if (up_to != Tier::Quick && with_retired) sources.emplace_back(2, paired_cases(op));
-  sources.emplace_back(3, covering_cases(op, up_to).cases);
+  sources.emplace_back(3, covering_cases(op, Tier::Quick).cases);
+  if (up_to != Tier::Quick) sources.emplace_back(3, covering_cases(op, Tier::Standard).cases);
   if (up_to != Tier::Quick) sources.emplace_back(3, model_cases(op));
   std::set<std::string> ids;
   for (auto& [since, list] : sources) {
