@@ -45,7 +45,7 @@ def reference(name: str) -> Callable[[Written], Written]:
             raise TypeError(f"the reference of {key} is no function")
         earlier = REFERENCES.setdefault(key, written)
         if earlier is not written and not is_built_in(written):
-            if not is_built_in(earlier):
+            if not is_built_in(earlier) and files():  # a notebook's cell may run again
                 raise ValueError(f"{key} has a reference already")
             REFERENCES[key] = written
         return written

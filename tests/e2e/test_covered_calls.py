@@ -77,3 +77,17 @@ def test_every_call_of_a_small_model_is_covered(opcheck, model, work):
     run = opcheck("watch", "--device", "torch:cpu", "--", *command, code=0)
     assert run.out == subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert run.report["watch"]["not_covered"] == []
+
+
+@pytest.mark.usefixtures("stand_in")
+def test_a_nan_in_the_rows_that_a_grouped_product_leaves_unwritten_is_nobodys(opcheck):
+    program = (
+        "import torch\ntorch.set_default_device('cuda')\n"
+        "a, b = (torch.randn(s, dtype=torch.bfloat16, requires_grad=True) for s in ((48, 32), (2, 32, 16)))\n"
+        "ends = torch.tensor([16, 32], dtype=torch.int32)\n"
+        "torch.set_deterministic_debug_mode(1)  # new memory then holds NaN\n"
+        "routed = torch._grouped_mm(a, b, ends)\ntorch.set_deterministic_debug_mode(0)\n"
+        "routed.backward(torch.ones_like(routed))\n"
+    )
+    nan = watch(opcheck, opcheck.write(program, "experts.py")).report["watch"]["first_nan"]
+    assert (nan["op"], nan["seen_as"]) == ("aten::_grouped_mm", "data")

@@ -11,7 +11,7 @@ from opcheck import messages
 from opcheck.channel import Channel, framed
 
 PACKAGE = Path(opcheck.__file__).parent
-LAYERS = ["", "limits", "rules", "oracle", "hook", "bridge"]
+LAYERS = ["", "limits", "rules", "oracle", "hook", "bridge", "api"]
 
 
 def imports_of(path):
@@ -25,6 +25,8 @@ def imports_of(path):
 
 
 def layer_of(path):
+    if path == PACKAGE / "__init__.py":
+        return len(LAYERS)
     folder = path.relative_to(PACKAGE).parts[0]
     return LAYERS.index(folder) if folder in LAYERS else 0
 

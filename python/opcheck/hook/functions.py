@@ -130,7 +130,8 @@ class Functions:
             follow = functools.partial(self.follow_all, module, own)
             if module != "__main__":
                 once_defined(module, follow) if module in sys.modules else after_import(module, follow)
-        users = {module: own for module, own in by_module.items() if self.declared.intersection(own)}
+        known = self.declared.union(references.users_names())
+        users = {module: own for module, own in by_module.items() if known.intersection(own)}
         if users and threading.current_thread() is threading.main_thread():
             once_script_runs(functools.partial(self.seek_in_script, users))
 

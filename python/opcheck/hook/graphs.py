@@ -90,7 +90,8 @@ class CompiledGraph(Operator):
 class Graphs:
     def __init__(self, reporter: Reporter) -> None:
         self.reporter = reporter
-        self.forward = 0  # of Dynamo's graphs, those that are followed, or whose operators the hook sees one by one
+        # Of Dynamo's graphs, those that are followed, whose operators the hook sees one by one, or that came before it.
+        self.forward = private.compiled_graphs()
         after_import(private.DYNAMO_GRAPHS, lambda: patches.after_each_eager_graph(self.count))
 
     def count(self) -> None:

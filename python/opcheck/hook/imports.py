@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 from ..errors import suppress
 
+FINDERS: list[AroundImport] = []  # of `after_import`
 WAITING: set[Any] = set()  # the tracers of `once_defined`
 
 
@@ -98,6 +99,11 @@ def once_defined(name: str, is_done: Callable[[], bool]) -> None:
     sys.settrace(sys.gettrace() or no_tracing)
 
 
+def forget_imports() -> None:
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not any(finder is own for own in FINDERS)]
+    FINDERS.clear()
+
+
 def no_tracing(*_: Any) -> None:
     """A frame's own tracer is called only while its thread has one."""
 
@@ -111,4 +117,6 @@ def after_import(name: str, callback: Callable[[], Any]) -> None:
     if name in sys.modules:
         load_and_call(lambda: None)
     else:
-        sys.meta_path.insert(0, AroundImport(name, load_and_call))
+        finder = AroundImport(name, load_and_call)
+        sys.meta_path.insert(0, finder)
+        FINDERS.append(finder)

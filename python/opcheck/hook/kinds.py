@@ -198,7 +198,7 @@ class Kinds:
     def is_watched(self, device: torch.device) -> bool:
         wanted = self.link.options.devices
         watched = (device.type in wanted or str(device) in wanted) if wanted else device.type != "cpu"
-        return watched and device.type != "meta"
+        return watched and device.type != "meta" and not self.link.is_closed
 
     def new_kind(self, known: Operator, args: Any, keywords: Any) -> Kind | None:
         tensors = list(tensors_in((args, keywords)))

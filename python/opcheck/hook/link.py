@@ -27,7 +27,7 @@ class Link:
         if self.options.version != MESSAGE_VERSION:
             raise OSError("opcheck has another version of the messages")
         self.lock = threading.RLock()
-        self.broken = False
+        self.broken = self.is_closed = False
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(None)
         self.socket.connect(self.options.socket)
@@ -37,15 +37,24 @@ class Link:
             counters.write(bytes(8 * COUNTERS))  # a full disk is an error here, and no SIGBUS later
             counters.flush()
             self.counters = memoryview(mmap.mmap(counters.fileno(), 0)).cast("q")
+        self.faults: int | None = None  # a descriptor
         if not faulthandler.is_enabled():
-            faulthandler.enable(
-                os.open(os.path.join(folder, name + ".fault"), os.O_WRONLY | os.O_CREAT), all_threads=False
-            )
+            self.faults = os.open(os.path.join(folder, name + ".fault"), os.O_WRONLY | os.O_CREAT)
+            faulthandler.enable(self.faults, all_threads=False)
         variables = {name: text.encode(errors="replace").decode() for name, text in os.environ.items()}
         variables.pop("OPCHECK_WATCHED", None)  # it marks the program's processes, and opcheck's own get these
         paths = [entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != folder]
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths))
         self.tell(Hello(name, sys.executable, variables))
+
+    def close(self) -> None:
+        with self.lock:
+            self.broken = self.is_closed = True
+            self.socket.close()
+        if self.faults is not None:
+            faulthandler.disable()
+            os.close(self.faults)
+            self.faults = None
 
     def tell(self, message: Message, data: Iterable[memoryview] = ()) -> None:
         """Waits while opcheck is behind. If a signal handler raises meanwhile, what is left goes out before the next."""

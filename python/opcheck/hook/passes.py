@@ -11,6 +11,7 @@ import torch
 
 from .. import patches, private
 from ..errors import pass_on_if_from_handler
+from ..patches.undoing import later
 from .custom_gradients import Gradients
 from .examiner import Examiner
 from .inquiry import Inquiry
@@ -44,7 +45,8 @@ class Passes:
         )
         patches.around_each_backward_pass(self.before_backward, self.after_backward)
         patches.on_each_loss_scaler(self.examiner.nans.note_scaler)
-        private.around_each_optimizer_step(self.before_step, self.after_step)
+        for handle in private.around_each_optimizer_step(self.before_step, self.after_step):
+            later(handle.remove)
 
     def end_pass(self) -> None:
         self.screen.settle()

@@ -43,7 +43,8 @@ class PendingCall:
     """A call for the main thread to make. A signal handler may raise in it, and a ctypes callback would swallow that."""
 
     def __init__(self, function: Callable[[], None]) -> None:
-        self.function = function
+        self.function: Callable[[], object] = function
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # Python holds no reference to one that is waiting
 
     def __bool__(self) -> bool:
         self.function()
@@ -61,6 +62,7 @@ class Pause:
         self.aim, self.on_missed_calls = aim, on_missed_calls
         self.checks_all: bool = link.options.all or aim.is_set
         self.wakings = self.holds = 0
+        self.is_finished = False
         self.wanted = {device.split(":")[0] for device in link.options.devices}
         self.pending_call = PendingCall(self.settle)
         self.monitoring: Any = None  # sys.monitoring, once it tells of new code
@@ -81,8 +83,11 @@ class Pause:
     def finish(self) -> None:
         self.wake()
         self.due, self.unwatched, self.timing = sys.maxsize, UNWATCHED_CALLS, False
+        self.is_finished, self.pending_call.function = True, bool
         if self.monitoring is not None:  # or it would call a module that Python has taken apart
             self.monitoring.set_events(4, 0)
+            self.monitoring.free_tool_id(4)
+            self.monitoring = None
 
     def note_new_kind(self) -> None:
         """A step of the program is about as long as it took to see all its kinds, and two must pass in quiet."""
@@ -137,7 +142,7 @@ class Pause:
 
     def ask(self) -> None:
         """From the hook, once a pause is near."""
-        if not self.timing and _thread.get_ident() == self.main_thread:
+        if not (self.timing or self.is_finished) and _thread.get_ident() == self.main_thread:
             self.timing = True
             self.wake_for_new_code()
             _thread.start_new_thread(self.keep_time, ())
@@ -146,7 +151,7 @@ class Pause:
         return self.unwatched if self.calls_before_unwatched == self.counters[CALLS] else 0
 
     def keep_time(self) -> None:
-        while not sys.is_finalizing():
+        while not (self.is_finished or sys.is_finalizing()):
             self.pending_call.send()
             can_be_woken = self.is_woken_by_other_code() or not (self.has_device or self.counters[CALLS])
             is_near = self.counters[CALLS] >= self.due or (can_be_woken and self.unwatched_in_a_row() >= HALF_WAY)
@@ -216,6 +221,8 @@ class Pause:
         self.paused_since, self.cause = now, cause
 
     def wake(self) -> None:
+        if self.is_finished:
+            return
         if self.cause is not None and _thread.get_ident() == self.main_thread:
             self.end_pause()  # first, or the timer could turn the keys off again in between
         private.turn_modes(True)

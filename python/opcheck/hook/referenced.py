@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import enum
@@ -107,6 +108,14 @@ def with_strides(tensor: torch.Tensor, strides: tuple[int, ...] | None) -> torch
     return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 
 
+@contextlib.contextmanager
+def raising(meaning: Callable[[Exception], Exception]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise meaning(error) from None
+
+
 class ReferencedCapture(Capture):
     """Objects that no case can hold stay in the program, and so the estimate is made there."""
 
@@ -128,6 +137,7 @@ class ReferencedCapture(Capture):
         self.objects = {name: twin_of(value, self.held) for name, value in self.objects.items()}
         self.context: Fields = {}  # of the case
         self.constants: list[str] = []
+        self.gradient_call: Call | None = None
 
     def held(self, tensor: torch.Tensor) -> torch.Tensor:
         """One that is too large, such as a workspace, is an error only if the reference uses it."""
@@ -139,7 +149,11 @@ class ReferencedCapture(Capture):
 
     @property
     def is_repeatable(self) -> bool:
-        return self.referenced.is_repeatable and self.subject.home.can_be_imported and not self.objects
+        return self.referenced.is_repeatable and self.subject.home.can_be_imported and not self.is_local
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.objects) or self.referenced.is_local
 
     def finish(self, result: Any) -> None:
         self.wait()
@@ -200,8 +214,9 @@ class ReferencedCapture(Capture):
     def size(self) -> int:
         return sum(tensor.numel() * tensor.element_size() for tensor in self.inputs.values())
 
-    def with_gradients(self, names: list[str], strides: dict[str, Any]) -> ReferencedCapture:
-        """A further call on copies, with seeded gradients for the outputs in `strides`. Those are None if contiguous."""
+    def with_gradients(self, names: list[str], strides: dict[str, Any], meaning: Callable[[Exception], Exception] | None = None) -> ReferencedCapture:
+        """A further call on copies, with seeded gradients for the outputs in `strides`. Those are None if contiguous.
+        `meaning` gives what to raise for an exception of that call."""
         if self.objects:
             raise NotCovered("its gradients are not judged, since it takes an object")
         device, twin = self.first_device(), copy.copy(self)
@@ -217,13 +232,14 @@ class ReferencedCapture(Capture):
         def gradient(output: torch.Tensor, seed: int) -> torch.Tensor:
             return with_strides(seeded_gradient(output, seed), None if incoming else used[seed - call.seed])
 
-        with further_calls(device), with_autograd(), warnings.catch_warnings():
+        with (raising(meaning) if meaning else further_calls(device)), with_autograd(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             outputs = call.run(lambda **arguments: self.subject.make(arguments), operands, device, gradient)
         twin.constants = [name for name, t in operands.items() if is_inexact(t) and name not in names]
         twin.constants += [label for label in unused if label not in operands]
         outputs.update({f"{n}.grad": torch.zeros_like(operands[n]) for n in names if f"{n}.grad" not in outputs})
         twin.outputs = {label: Selection()(label, output) for label, output in outputs.items()}
+        twin.gradient_call = call
         twin.note_echo()
         twin.context = {**self.context, "grad": layout or True, "seed": call.seed}
         return twin
@@ -258,8 +274,8 @@ class ReferencedCapture(Capture):
     def message(self, device: torch.device) -> tuple[Captured, list[memoryview]]:
         call, data = super().message(device)
         call.part = self.selection is not None and self.selection.is_part
-        if self.objects:
-            with with_autograd(), torch.no_grad():
+        if self.is_local:
+            with with_autograd(), torch.set_grad_enabled(self.gradient_call is not None):
                 call.estimates, estimates = in_each_mode(self.estimator())
             data += estimates
         return call, data
@@ -275,7 +291,7 @@ class ReferencedCapture(Capture):
             count = next((i for i, name in enumerate(names) if name != f"arg{i}"), len(names))
             return [arguments[name] for name in names[:count]], {name: arguments[name] for name in names[count:]}
 
-        return ReferenceEstimator(self.as_call(), self.inputs, self.outputs, [], self.referenced, prepare)
+        return ReferenceEstimator(self.gradient_call or self.as_call(), self.inputs, self.outputs, [], self.referenced, prepare)
 
     def as_call(self) -> Call:
         keywords = {n: None if n in self.objects else self.in_call(n, value) for n, value in self.arguments.items()}

@@ -50,9 +50,12 @@ class Reporter:
         self.process = os.getpid()
 
     def tell(self, message: messages.Message) -> None:
-        if self.process != os.getpid():
+        if self.process != os.getpid() and not self.link.is_closed:
             self.connect(Link(self.link.folder))
         self.link.tell(message)
+
+    def tell_of_end(self, unseen_graphs: int = 0) -> None:
+        self.link.tell(messages.End(unseen_graphs, private.is_compiler_kept_off()))
 
     def step(self) -> int:
         return int(self.counters[STEP]) + 1
@@ -80,6 +83,8 @@ class Reporter:
         return None if self.within.is_covered else self.any_kind_of(known, args, keywords)
 
     def any_kind_of(self, known: Operator, args: Any, keywords: Any) -> Kind | None:
+        if self.link.is_closed:
+            return None
         if self.aim.is_set and not (self.aim.has_step(self.step()) and self.aim.has_call(self.modules.running.call)):
             self.nans.note_missed_calls()
             self.pause.ask()

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .. import messages, patches, private
+from .. import patches, private
 from ..errors import suppress
 from ..shared import IN_FLIGHT
 from ..tensors import tensors_in
@@ -19,11 +19,21 @@ from .examiner import Examiner
 from .functions import Functions
 from .graph_replays import Replays
 from .graphs import Graphs
-from .imports import after_import
+from .imports import after_import, forget_imports
 from .kinds import Operator
 from .launches import Launches
 from .link import Link
 from .passes import Passes
+
+RUNNING: list[Watcher] = []
+
+
+def in_forked_child() -> None:
+    for watcher in RUNNING:
+        watcher.leave_parent()
+
+
+os.register_at_fork(after_in_child=in_forked_child)
 
 
 class Watcher(Examiner, private.WatchingMode):
@@ -51,12 +61,25 @@ class Watcher(Examiner, private.WatchingMode):
         Launches(self, self.gradients).start()
         Replays(self.functions.customs).start()
         patches.around_each_capture(self.cuda_graphs.begin, self.cuda_graphs.end)
-        os.register_at_fork(after_in_child=self.leave_parent)
+        RUNNING.append(self)
         atexit.register(self.finish)
         after_import(private.INDUCTOR, self.graphs.start)
         self.collectives.start()
         self.functions.start()
-        self.enter_for_good()
+        self.__enter__()
+
+    def stop(self) -> None:
+        """At the end of a block. A thread that has started in it keeps the mode, which then only makes its calls."""
+        RUNNING.remove(self)
+        atexit.unregister(self.finish)
+        try:
+            self.finish()
+        finally:
+            self.__exit__(None, None, None)
+            forget_imports()
+            self.link.close()
+            self.kinds.known.clear()
+            self.watched.clear()
 
     def leave_parent(self) -> None:
         """The child connects at its first call, since most never make one."""
@@ -79,8 +102,7 @@ class Watcher(Examiner, private.WatchingMode):
             self.recorder.finish()
         self.collectives.finish()
         self.functions.finish()
-        unseen = max(private.compiled_graphs() - self.graphs.forward, 0)
-        self.link.tell(messages.End(unseen, private.is_compiler_kept_off()))
+        self.tell_of_end(max(private.compiled_graphs() - self.graphs.forward, 0))
 
     def __torch_dispatch__(self, operator: private.Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
         keywords = keywords or {}

@@ -17,6 +17,7 @@ from typing import Any, Callable
 import torch
 
 from ..private import DYNAMO_GRAPHS, INDUCTOR, hide_from_dynamo, modes_beneath
+from .undoing import later, put
 
 Around = Callable[[Any, Callable[[], Any]], Any]  # gets the object, and a function that makes the call
 
@@ -38,7 +39,7 @@ def on_each_mode(callback: Callable[[], None]) -> None:
         callback()
         push(*args, **keywords)
 
-    torch.utils._python_dispatch._push_mode = call_and_push
+    put(torch.utils._python_dispatch, "_push_mode", call_and_push)
 
 
 def after_each_inference_mode(callback: Callable[[], None]) -> None:
@@ -50,7 +51,7 @@ def after_each_inference_mode(callback: Callable[[], None]) -> None:
         callback()
 
     hide_from_dynamo(leave_and_call)
-    torch.inference_mode.__exit__ = leave_and_call
+    put(torch.inference_mode, "__exit__", leave_and_call)
 
 
 def around_each_thread(context: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
@@ -70,7 +71,7 @@ def around_each_thread(context: Callable[[], contextlib.AbstractContextManager[N
         vars(thread)["run"] = run_within
         start(thread)
 
-    threading.Thread.start = start_within  # type: ignore[assignment, method-assign]
+    put(threading.Thread, "start", start_within)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -102,7 +103,7 @@ def construct_subclasses_unseen(before: Callable[[], None]) -> None:
             return call_as_caller(construct, (cls, *args), keywords)
 
     hide_from_dynamo(__new__)
-    torch.Tensor.__new__ = staticmethod(__new__)
+    put(torch.Tensor, "__new__", staticmethod(__new__))
 
 
 def around_each_module(
@@ -131,7 +132,7 @@ def around_each_module(
     hide_from_dynamo(__call__, with_callees=False)
     for function in (is_traced, enter, leave, at_end):
         hide_from_dynamo(function)
-    torch.nn.Module.__call__ = __call__
+    put(torch.nn.Module, "__call__", __call__)
 
 
 def around_each_backward_pass(before: Callable[[Any], Any], after: Callable[[Any, Any], None]) -> None:
@@ -148,7 +149,7 @@ def around_each_backward_pass(before: Callable[[Any], Any], after: Callable[[Any
     hide_from_dynamo(before)
     hide_from_dynamo(after)
     if run is not None:
-        torch.autograd._engine_run_backward = run_between
+        put(torch.autograd, "_engine_run_backward", run_between)
 
 
 def on_each_loss_scaler(callback: Callable[[Any], None]) -> None:
@@ -160,7 +161,7 @@ def on_each_loss_scaler(callback: Callable[[Any], None]) -> None:
         callback(self)
         begin(self, *args)
 
-    scaler._lazy_init_scale_growth_tracker = call_and_begin
+    put(scaler, "_lazy_init_scale_growth_tracker", call_and_begin)
 
 
 def before_each_triton_launch(module: str, name: str, callback: Callable[[Any, Any, Any, Any], None]) -> None:
@@ -178,7 +179,7 @@ def before_each_triton_launch(module: str, name: str, callback: Callable[[Any, A
         return run(self, *args, **keywords)
 
     hide_from_dynamo(call_and_run)
-    launcher.run = call_and_run
+    put(launcher, "run", call_and_run)
 
 
 def before_each_blas_choice(callback: Callable[[], None]) -> None:
@@ -188,7 +189,7 @@ def before_each_blas_choice(callback: Callable[[], None]) -> None:
         callback()
         choose(library)  # type: ignore[misc]
 
-    torch._C._set_blas_preferred_backend = call_and_choose
+    put(torch._C, "_set_blas_preferred_backend", call_and_choose)
 
 
 def around_each_capture(begin: Around, end: Around) -> None:
@@ -202,7 +203,7 @@ def around_each_capture(begin: Around, end: Around) -> None:
             return around(graph, lambda: method(graph, *args, **keywords))
 
         hide_from_dynamo(replaced)
-        setattr(graph_class, name, replaced)
+        put(graph_class, name, replaced)
 
     for graph_class in filter(
         None, (torch.cuda.CUDAGraph, getattr(getattr(torch, "accelerator", None), "Graph", None))
@@ -219,10 +220,12 @@ def around_each_inductor_graph(around: Callable[[Any, bool, Callable[[], Any]], 
     def compile_followed(module: Any, *args: Any, **keywords: Any) -> Any:
         return around(module, bool(keywords.get("is_backward")), lambda: compile_graph(module, *args, **keywords))
 
-    inductor._compile_fx_inner = compile_followed
+    put(inductor, "_compile_fx_inner", compile_followed)
     # A hit in AOTAutograd's cache would bring code without its graph. Inductor's own cache stays on.
     caches: Any = importlib.import_module("torch._functorch.config")
-    caches.enable_autograd_cache = caches.enable_remote_autograd_cache = False
+    for name in ("enable_autograd_cache", "enable_remote_autograd_cache"):
+        later(functools.partial(setattr, caches, name, getattr(caches, name, False)))
+        setattr(caches, name, False)
 
 
 def around_each_run(compiled: Any, around: Callable[[Any, Any], Any]) -> None:
@@ -253,4 +256,4 @@ def after_each_eager_graph(callback: Callable[[], None]) -> None:
             callback()
         return compiled
 
-    graphs.call_user_compiler = call_and_tell
+    put(graphs, "call_user_compiler", call_and_tell)

@@ -10,6 +10,7 @@ import torch.distributed as dist
 
 from .. import private
 from ..private.collectives import Call, Work
+from .undoing import later, put
 
 LIBRARIES: list[Any] = []  # a kernel lasts as long as its library
 PLAIN_METHODS: dict[str, Callable[[Work], Any]] = {}  # of Work
@@ -26,6 +27,7 @@ def around_kernel(operator: private.Operator, around: Callable[[Call, Any, Any],
     private.hide_from_dynamo(kernel)
     LIBRARIES.append(torch.library.Library(operator.namespace, "IMPL"))
     LIBRARIES[-1].impl(operator, kernel, "BackendSelect", with_keyset=True)
+    later(lambda: LIBRARIES.pop()._destroy())
 
 
 def around_each_wait(after_wait: Callable[[Work, bool], None], future_of: Callable[[Work, Any], Any]) -> None:
@@ -51,7 +53,7 @@ def around_each_wait(after_wait: Callable[[Work, bool], None], future_of: Callab
     for method, plain in ((wait, plain_wait), (get_future, plain_future), (is_completed, plain_query)):
         private.hide_from_dynamo(method)
         PLAIN_METHODS[method.__name__] = plain
-        setattr(dist.Work, method.__name__, functools.update_wrapper(method, plain, ("__doc__",), ()))
+        put(dist.Work, method.__name__, functools.update_wrapper(method, plain, ("__doc__",), ()))
 
 
 def ask(work: Work, method: str) -> Any:
@@ -69,7 +71,7 @@ def replace(owner: Any, name: str, around: Callable[[Call], Any]) -> None:
         return around(lambda: plain(*args, **keywords))
 
     private.hide_from_dynamo(replaced)
-    setattr(owner, name, replaced)
+    put(owner, name, replaced)
 
 
 def around_each_coalescing(begin: Callable[[Call], Any], end: Callable[[Call], Any]) -> None:

@@ -11,8 +11,10 @@ import torch
 
 from ..errors import suppress
 from ..private import Operator, hide_from_dynamo, is_composite, registered_names
+from .undoing import STACKS, put
 
 Call = Callable[[Any, Any], Any]  # gets the arguments and the keywords
+PYTORCHS = "aten prim prims c10d _c10d_functional quantized _quantized mkldnn mkl onednn sparse profiler inductor"
 ENGINE_GRAPHS = "vllm.compilation.cuda_graph"
 
 
@@ -39,7 +41,13 @@ def around_function(owner: Any, name: str, function: Any, call: Call) -> None:
         setattr(replaced, public, getattr(function, public))
     is_static = isinstance(owner, type) and (isinstance(given, functools.partial) or inspect.isbuiltin(given))
     wrap: Any = type(given) if given is not function else staticmethod if is_static else None
-    setattr(owner, name, wrap(replaced) if wrap else replaced)
+    put(owner, name, wrap(replaced) if wrap else replaced)
+
+
+@functools.lru_cache(maxsize=None)
+def own_namespaces() -> set[str]:
+    """PyTorch's: those that it has when it is first imported, or in a block those of its own code."""
+    return {name.split("::")[0] for name in registered_names()} if not STACKS else set(PYTORCHS.split())
 
 
 def around_composite_operators(
@@ -47,7 +55,7 @@ def around_composite_operators(
 ) -> None:
     """`library.def("name", function)` registers a kernel that runs above autograd, where no mode sees it. So this
     follows Python's objects for such operators, which are made when they are first named."""
-    own = {name.split("::")[0] for name in registered_names()}
+    own = own_namespaces()
 
     def follow(owner: Any, overloads: list[Operator], choose: Callable[[Any, Any], Operator]) -> None:
         if not any(is_composite(overload) and is_wanted(overload) for overload in overloads):
@@ -62,7 +70,7 @@ def around_composite_operators(
                 return make(*args, **keywords)
             return around(operator, args, keywords, lambda: make(*args, **keywords))
 
-        owner._op = replacement_of(make, call)
+        put(owner, "_op", replacement_of(make, call))
         torch.jit._builtins._register_builtin(owner._op, overloads[0]._schema.name)
 
     def follow_packet(packet: Any) -> None:
@@ -88,7 +96,12 @@ def around_composite_operators(
         return found
 
     hide_from_dynamo(__getattr__)
-    torch._ops._OpNamespace.__getattr__ = __getattr__
+    put(torch._ops._OpNamespace, "__getattr__", __getattr__)
+    for name, namespace in list(vars(torch.ops).items()):  # those that the program has named already
+        for packet in list(vars(namespace).values()) if isinstance(namespace, torch._ops._OpNamespace) else ():
+            if name not in own and isinstance(packet, torch._ops.OpOverloadPacket):
+                with suppress(Exception):
+                    follow_packet(packet)
 
 
 def around_each_replay(around: Callable[[Any, Callable[[], Any]], Any]) -> None:
@@ -100,7 +113,7 @@ def around_each_replay(around: Callable[[Any, Callable[[], Any]], Any]) -> None:
             return around(graph, lambda: replay(graph))
 
         hide_from_dynamo(replaced)
-        graph_class.replay = replaced
+        put(graph_class, "replay", replaced)
 
     for each in filter(None, (torch.cuda.CUDAGraph, getattr(getattr(torch, "accelerator", None), "Graph", None))):
         replace(each)
@@ -127,7 +140,8 @@ def around_each_graphed_callable(around: Callable[[Any, Any, Any, Any, Any], Any
                 found[i] = followed(each, eager[i], None)
         return tuple(found) if isinstance(callables, tuple) else found[0]
 
-    torch.cuda.make_graphed_callables = torch.cuda.graphs.make_graphed_callables = make_and_follow
+    for module in (torch.cuda, torch.cuda.graphs):
+        put(module, "make_graphed_callables", make_and_follow)
 
 
 def around_each_engine_call(around: Callable[[Any, Any, Any, Any, Any], Any]) -> None:
@@ -138,4 +152,4 @@ def around_each_engine_call(around: Callable[[Any, Any, Any, Any, Any], Any]) ->
     def call(args: Any, keywords: Any) -> Any:
         return around(functools.partial(call_wrapper, args[0]), args[0].runnable, None, args[1:], keywords)
 
-    wrapper.__call__ = replacement_of(call_wrapper, call)
+    put(wrapper, "__call__", replacement_of(call_wrapper, call))

@@ -18,6 +18,7 @@ import torch
 from ..errors import suppress
 from ..private import TENSOR_BINDING, hide_from_dynamo
 from . import call_as_caller
+from .undoing import put
 
 Callback = Callable[[str, str, Any, Any], None]  # gets a function's dotted name, its docstring, arguments and result
 LOADER = importlib.machinery.ExtensionFileLoader
@@ -58,7 +59,7 @@ def takes_tensors(module: ModuleType) -> bool:
 def replace_functions(module: ModuleType, replacement: Callable[[Any], Any]) -> None:
     for name, value in list(vars(module).items()):
         if isinstance(value, BuiltinFunctionType) and not isinstance(value.__self__, Relay):
-            setattr(module, name, replacement(value))
+            put(module, name, replacement(value))
         elif isinstance(value, ModuleType) and value.__name__.startswith(module.__name__ + "."):
             replace_functions(value, replacement)
 
@@ -67,9 +68,10 @@ def after_each_extension_call(callback: Callback) -> None:
     """But for PyTorch's own extensions, and the kernels that Inductor makes."""
     execute = LOADER.exec_module
 
-    @functools.lru_cache(maxsize=None)
+    replacements: dict[Any, Any] = {}
+
     def replacement(function: Any) -> Any:
-        return Relay(function, callback).as_built_in()
+        return replacements.get(function) or replacements.setdefault(function, Relay(function, callback).as_built_in())
 
     def follow(module: Any) -> None:
         with suppress(Exception):  # the program's import must not fail for it
@@ -84,7 +86,11 @@ def after_each_extension_call(callback: Callback) -> None:
 
     hide_from_dynamo(execute_and_follow)
     hide_from_dynamo(Relay.__call__)
-    LOADER.exec_module = execute_and_follow  # type: ignore[method-assign]
+    put(LOADER, "exec_module", execute_and_follow)
     for module in list(sys.modules.values()):
         if type(module) is ModuleType and isinstance(vars(module).get("__loader__"), LOADER):
             follow(module)
+    for module in list(sys.modules.values()) if replacements else ():  # which may have imported a function by name
+        for name, value in list(vars(module).items()) if type(module) is ModuleType else ():
+            if type(value) is BuiltinFunctionType and value in replacements:
+                put(module, name, replacements[value])

@@ -134,9 +134,6 @@ class WatchingMode(DispatchMode):
     def ignore_compile_internals(cls) -> bool:
         return True  # any other mode turns torch.compile off
 
-    def enter_for_good(self) -> None:
-        self.__enter__()
-
     @contextlib.contextmanager
     def again(self) -> Iterator[None]:
         """From inside the hook."""
@@ -378,7 +375,8 @@ def turn_modes(on: bool) -> None:
         torch._C._dispatch_tls_set_dispatch_key_included(key, on)
 
 
-def around_each_optimizer_step(before: Callable[[Any], None], after: Callable[[], None]) -> None:
+def around_each_optimizer_step(before: Callable[[Any], None], after: Callable[[], None]) -> list[Any]:
+    """Gives the hooks' handles."""
     is_compiling = getattr(torch.compiler, "is_compiling", bool)
 
     def pre_hook(optimizer: Any, *_: Any) -> None:
@@ -400,8 +398,8 @@ def around_each_optimizer_step(before: Callable[[Any], None], after: Callable[[]
     hide_from_dynamo(is_inside_another_step)
     hide_from_dynamo(before)
     hide_from_dynamo(after)
-    sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(pre_hook)
-    sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(post_hook)
+    optimizers = sys.modules["torch.optim.optimizer"]
+    return [optimizers.register_optimizer_step_pre_hook(pre_hook), optimizers.register_optimizer_step_post_hook(post_hook)]
 
 
 def shares_kernel_with_cpu(operator: Operator, device: torch.device) -> bool:

@@ -11,7 +11,7 @@ import torch
 from .. import parts
 from ..calls import Outputs
 from ..errors import NotCovered
-from ..references import REFERENCES, described, imports_other_code, is_built_in
+from ..references import REFERENCES, described, files, imports_other_code, is_built_in
 from ..tensors import on_host
 from .properties import ByProperties
 from .record import Arguments, Computation, Named, Rule
@@ -101,6 +101,7 @@ class Referenced(Rule):
     dropped: ClassVar[str] = ""  # arguments that do not bear on the result, and are not copied
     is_repeatable: ClassVar[bool] = True  # what is copied is enough for another process to make the call
     is_users = False
+    is_local = False  # it comes from no file of references, so no other process has it
     may_read_state = False  # of the program, which another process does not have
 
     def fits(self, names: Sequence[str]) -> bool:
@@ -172,6 +173,7 @@ class Written(Referenced):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.compute, self.is_users = function, not is_built_in(function)  # type: ignore[method-assign]
+        self.is_local = self.is_users and not files()
         self.may_read_state = self.is_users and imports_other_code()
 
     def fits(self, names: Sequence[str]) -> bool:

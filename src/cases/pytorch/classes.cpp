@@ -21,37 +21,55 @@ constexpr auto kSharedMerges = std::to_array<Merge>({
     {"rows", "1", "few"},
     {"rows", "past-1024", "past-64"},
     {"rank", "5", "4"},
+    {"middle"},
+    {"middle's place"},
 });
 
-constexpr auto kQuickMerges = std::to_array<Merge>({
+/// For an operator that leaves only so much of the quick tier's time.
+constexpr auto kBriefMerges = std::to_array<Merge>({
     {"dtype", "float64", "float32"},
     {"dtype", "complex", "float32"},
     {"dtype", "bool", "integer"},
     {"length", "past-65536", "past-64"},
     {"rows", "past-65536", "past-64"},
-    {"rows", "empty", "few"},
     {"rank", "3", "4"},
-    {"middle", "1", "few"},
+    {"second size"},
+    {"other remainders"},
+});
+
+constexpr auto kQuickMerges = std::to_array<Merge>({
+    {"rows", "empty", "few"},
+    {"middle", "past-256", "past-64"},
     {"middle", "past-1024", "past-64"},
+    {"middle", "past-65536", "past-64"},
     {"second size", "past-256", "past-64"},
     {"second size", "past-1024", "past-64"},
+    {"second size", "past-65536", "past-64"},
     {"values", "exact", "ordinary"},
     {"values", "extreme", "special"},
     {"values", "one sign or outliers", "below zero"},
     {"middle's place"},
-    {"other remainders"},
     {"out's layout"},
     {"incoming gradient"},
     {"frozen"},
 });
 
+/// Most reported faults are of products, layers, reductions, indexing and sorting. The others share a kernel, or are
+/// slow to judge.
+bool is_brief_when_quick(const Operator& op) {
+  return contains(" elementwise fourier linalg optimizers random recurrent ", " " + op.family + " ") ||
+         (op.needs_pytorch() && op.family == "indexing" && !op.recipe.indexed) || op.is_gradient;
+}
+
 }  // namespace
 
 LevelClasses::LevelClasses(const Operator& op, const Factors& factors, Tier tier) : factors_(factors) {
   constexpr size_t kMostQuickChoices = 3;
-  std::vector<Merge> merges;
-  if (tier == Tier::Quick || op.family == "elementwise") merges.assign(kSharedMerges.begin(), kSharedMerges.end());
-  if (tier == Tier::Quick) merges.insert(merges.end(), kQuickMerges.begin(), kQuickMerges.end());
+  const bool is_brief = tier == Tier::Quick && is_brief_when_quick(op);
+  std::vector<Merge> merges;  // the last that names a level decides
+  if (tier == Tier::Quick) merges.assign(kQuickMerges.begin(), kQuickMerges.end());
+  if (is_brief || op.family == "elementwise") merges.insert(merges.end(), kSharedMerges.begin(), kSharedMerges.end());
+  if (is_brief) merges.insert(merges.end(), kBriefMerges.begin(), kBriefMerges.end());
   for (const Factor& factor : factors.all()) {
     std::vector<std::string> leaders = factor.levels;
     for (size_t level = 0; level < leaders.size(); ++level) {

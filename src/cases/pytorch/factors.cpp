@@ -29,9 +29,9 @@ constexpr auto kRowLevels = std::to_array<SizeLevel>({{"few", 3, 8},
                                                       {"past-1024", 1029, 1064},
                                                       {"past-65536", 65541, 65576}});
 constexpr auto kMiddleLevels =
-    std::to_array<SizeLevel>({{"few", 3, 4}, {"1", 1, 1}, {"past-64", 69, 96}, {"past-1024", 1031, 1056}});
+    std::to_array<SizeLevel>({{"few", 3, 4}, {"1", 1, 1}, {"past-64", 69, 96}, {"past-256", 263, 288}, {"past-1024", 1031, 1056}, {"past-65536", 65543, 65552}});
 constexpr auto kOtherLevels = std::to_array<SizeLevel>(
-    {{"the recipe's", 0, 0}, {"past-64", 71, 80}, {"past-256", 261, 272}, {"past-1024", 1033, 1040}});
+    {{"the recipe's", 0, 0}, {"past-64", 71, 80}, {"past-256", 261, 272}, {"past-1024", 1033, 1040}, {"past-65536", 65545, 65560}});
 
 constexpr size_t kMostLaidOut = 4;                 // of an operator's operands
 constexpr double kMostJudged = 0x1p18 + 0x1p12;    // elements of a call that is judged whole
@@ -61,6 +61,11 @@ bool takes_likenesses(const Operator& op) {
 /// Whether the sum of its dtype and float32 is float32, whichever operand has which.
 bool promotes(const Operator& op) {
   return contains(" add sub mul div maximum minimum ", " " + op.name + " ");
+}
+
+/// On a GPU, in which case another kernel runs.
+bool is_widened_by_autocast(const Operator& op) {
+  return contains(" sum cumsum logsumexp vector_norm nll_loss mse_loss exp log pow rsqrt ", " " + op.name + " ");
 }
 
 /// In elements: those of its operands or of its result, or its multiply-adds, which are quicker.
@@ -231,8 +236,8 @@ class Factors::Maker {
     const bool writes = c.in_place || c.args.has("out");
     const bool is_moderate = has_moderate_values(c.args);
     const auto widened = [](const Tensor& t) { return in_dtype(t, DType::Float32); };
-    if (precision == "autocast" && c.dtype() == DType::Float32 && !writes && is_moderate) {
-      c.context.autocast = random_.pick(std::array{DType::Float16, DType::BFloat16});
+    if (precision == "autocast" && (c.dtype() == DType::Float32 || is_half(c.dtype())) && !writes && is_moderate) {
+      c.context.autocast = is_half(c.dtype()) ? c.dtype() : random_.pick(std::array{DType::Float16, DType::BFloat16});
     } else if (precision == "float32 weights" && is_half(c.dtype()) && (c.args.has("weight") || c.args.has("running_mean"))) {
       c = with_float32_weights(std::move(c));
     } else if (precision == "a float32 operand" && is_half(c.dtype()) && is_moderate) {
@@ -309,15 +314,13 @@ void Factors::add_sizes() {
   add({"other remainders", {"odd", "whole vectors"}});
   if (op_.recipe.geometry == Recipe::Geometry::Rows)
     add({"along", {"the last dimension", "the first dimension", "a middle dimension"}});
-  if (op_.family != "elementwise") {  // whose shared kernel runs all dimensions together
-    add(size_factor("middle", kMiddleLevels));
-    add({"middle's place", {"second", "last but one"}});
-  }
+  add(size_factor("middle", kMiddleLevels));
+  add({"middle's place", {"second", "last but one"}});
   const auto made = [&](int64_t other) {
     const std::optional<Args> args = op_.recipe.make({.dtype = op_.dtypes.front(), .shape = {4, 7}, .other = other});
     return args ? args->describe() : "";
   };
-  if (made(0) != made(kOtherLevels.back().odd)) add(size_factor("second size", kOtherLevels));
+  if (made(0) != made(kOtherLevels[2].odd)) add(size_factor("second size", kOtherLevels));
 }
 
 void Factors::add_context() {
@@ -346,7 +349,7 @@ void Factors::add_context() {
   if (can.gradient && std::ranges::count_if(op_.params, is_data) > 1)
     add({"frozen", {"no operand", "the first", "a later one"}});
   add_some("precision", {{"one dtype", true},
-                         {"autocast", can.autocast},
+                         {"autocast", can.autocast || is_widened_by_autocast(op_)},
                          {"float32 weights", can.float32_weights},
                          {"a float32 operand", promotes(op_)}});
   add_some("setting", {{"defaults", true},
