@@ -26,6 +26,8 @@ def spread(
     more.update({"unbiased": correction == 1} if correction in (0, 1) else {"correction": correction})
     if "dim" in more:
         return function(input, keepdim=keepdim, **more)
+    if "out" in more:
+        return function(input, None, keepdim=keepdim, **more)
     result = function(input, **more)
     return result.reshape([1] * input.dim()) if keepdim else result
 

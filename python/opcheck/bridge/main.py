@@ -7,7 +7,7 @@ import warnings
 
 from ..channel import Channel
 from ..errors import explain
-from ..loading import for_good
+from ..loading import for_good, keep_freed_memory
 
 
 def main(device: str) -> None:
@@ -21,6 +21,7 @@ def main(device: str) -> None:
     except Exception as error:
         channel.send(explain(error))
         return
+    keep_freed_memory()
     try:
         runner.serve()
     except EOFError:

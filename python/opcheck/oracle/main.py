@@ -6,7 +6,6 @@ opcheck starts it with `python -S`, so that it can keep out a sitecustomize that
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import importlib
 import os
 import site
@@ -16,7 +15,7 @@ import warnings
 
 from ..channel import Channel
 from ..errors import explain
-from ..loading import for_good
+from ..loading import for_good, keep_freed_memory
 from ..messages import Done
 
 CUSTOMISATIONS = ("sitecustomize", "usercustomize")
@@ -29,13 +28,6 @@ def load_customisations() -> None:
             sys.modules.pop(name, None)
             with contextlib.suppress(ImportError):
                 importlib.import_module(name)
-
-
-def keep_freed_memory() -> None:
-    """Each trial allocates the same tensors again, and page faults would cost more than the arithmetic."""
-    trim_threshold, mmap_threshold = -1, -3
-    for option, size in ((trim_threshold, 1 << 29), (mmap_threshold, 1 << 25)):
-        ctypes.CDLL(None).mallopt(option, size)
 
 
 def load_pytorch() -> None:

@@ -25,7 +25,6 @@ constexpr auto kSharedMerges = std::to_array<Merge>({
     {"middle's place"},
 });
 
-/// For an operator that leaves only so much of the quick tier's time.
 constexpr auto kBriefMerges = std::to_array<Merge>({
     {"dtype", "float64", "float32"},
     {"dtype", "complex", "float32"},
@@ -38,6 +37,8 @@ constexpr auto kBriefMerges = std::to_array<Merge>({
 });
 
 constexpr auto kQuickMerges = std::to_array<Merge>({
+    {"length", "past-65536", "past-1024"},
+    {"rows", "past-65536", "past-1024"},
     {"rows", "empty", "few"},
     {"middle", "past-256", "past-64"},
     {"middle", "past-1024", "past-64"},
@@ -54,14 +55,12 @@ constexpr auto kQuickMerges = std::to_array<Merge>({
     {"frozen"},
 });
 
-/// Most reported faults are of products, layers, reductions, indexing and sorting. The others share a kernel, or are
-/// slow to judge.
+}  // namespace
+
 bool is_brief_when_quick(const Operator& op) {
   return contains(" elementwise fourier linalg optimizers random recurrent ", " " + op.family + " ") ||
          (op.needs_pytorch() && op.family == "indexing" && !op.recipe.indexed) || op.is_gradient;
 }
-
-}  // namespace
 
 LevelClasses::LevelClasses(const Operator& op, const Factors& factors, Tier tier) : factors_(factors) {
   constexpr size_t kMostQuickChoices = 3;

@@ -1,5 +1,6 @@
 #include "cases/pytorch/covering_cases.hpp"
 
+#include "cases/catalogue_call.hpp"
 #include "cases/pytorch/classes.hpp"
 #include "cases/pytorch/sources.hpp"
 
@@ -8,13 +9,15 @@ namespace opcheck {
 Covered covering_cases(const Operator& op, Tier tier) {
   // In elements that the catalogue judges. Some 2^15 take as long as an empty call does.
   constexpr double kQuickBudget = 0x1p16;
-  constexpr double kStandardBudget = 0x1p17;
+  const double most_when_quick = op.needs_pytorch() && is_brief_when_quick(op) ? 1e5 : 3e5;
+  constexpr double kStandardBudget = 0x1p15;
   const bool is_quick = tier == Tier::Quick;
   const Factors factors(op);
   const LevelClasses classes(op, factors, tier);
   const auto realise = [&](const ArrayRow& row) {
     Realised realised;
-    return classes.call(row, realised) ? std::optional(std::move(realised)) : std::nullopt;
+    const bool is_made = classes.call(row, realised) && (!is_quick || realised.cost <= most_when_quick);
+    return is_made ? std::optional(std::move(realised)) : std::nullopt;
   };
   CoveringArray array(classes.all(), realise, random_key(is_quick ? 0 : 1, op.name));
   std::vector<ArrayRow> rows = array.cover_pairs(is_quick ? kQuickBudget : kStandardBudget);
@@ -25,13 +28,21 @@ Covered covering_cases(const Operator& op, Tier tier) {
     const std::string name = fmt::format("{}way-{}", is_quick ? 2 : 3, covered.cases.size() + 1);
     covered.cases.push_back(named(classes.call(row, unused).value(), op, name, is_quick ? Tier::Quick : Tier::Standard));
   }
+  // Small calls that the catalogue judges cost a tenth of the others, and between them hold many triples.
+  const size_t due = covered.cases.size() + (!is_quick || op.needs_pytorch() ? 0 : is_brief_when_quick(op) ? 12 : 96);
+  Random random(random_key(2, op.name));
+  for (int tries = 0; covered.cases.size() < due && tries < 1000; ++tries) {
+    std::optional<Case> c = random_row(factors, random, true);
+    if (!c || needs_oracle(*c) || c->elements() == 0 || c->elements() > 0x1p12 || c->work() > 0x1p16) continue;
+    covered.cases.push_back(named(std::move(*c), op, fmt::format("2way-{}", covered.cases.size() + 1), Tier::Quick));
+  }
   return covered;
 }
 
-std::optional<Case> random_row(const Factors& factors, Random& random) {
+std::optional<Case> random_row(const Factors& factors, Random& random, bool is_small) {
   ArrayRow row{{}, random.bits()};
   for (const Factor& factor : factors.all()) {
-    const bool is_plain = factor.is_costly && random.one_in(3);
+    const bool is_plain = factor.is_costly && random.one_in(3) != is_small;
     row.levels.push_back(is_plain ? 0 : static_cast<int>(random.between(0, std::ssize(factor.levels) - 1)));
   }
   Realised unused;

@@ -16,6 +16,7 @@ struct Covered {
 Covered covering_cases(const Operator& op, Tier tier);
 
 /// A call with each factor at a random level, which has no id yet. Nothing if they make none.
-std::optional<Case> random_row(const Factors& factors, Random& random);
+/// `is_small` leans further towards the plainest sizes and forms.
+std::optional<Case> random_row(const Factors& factors, Random& random, bool is_small = false);
 
 }  // namespace opcheck

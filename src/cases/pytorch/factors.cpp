@@ -77,6 +77,17 @@ double weight_of_call(const Case& c) {
   return weight;
 }
 
+/// On the CPU, a library is called once for each matrix, or for each group of each image. oneDNN takes float32 whole.
+double weight_of_inner_calls(const Case& c) {
+  const bool is_convolution = c.args.has("groups");
+  if (!is_convolution && c.op->family != "linalg") return 0;
+  const Tensor& input = c.args.tensor("input");
+  if (!is_convolution) return 512 * static_cast<double>(input.rank() < 2 ? 1 : leading(input.layout()).count());
+  const auto calls = static_cast<double>(input.size(0) * c.args.integer("groups"));
+  if (c.dtype() == DType::Float32 && !c.context.autocast) return 64 * calls;
+  return (is_complex(c.dtype()) ? 16384 : 2048) * calls;
+}
+
 }  // namespace
 
 /// Makes one call. It asks for a factor's level only where that has an effect, and so tells which are used.
@@ -211,7 +222,9 @@ class Factors::Maker {
       const std::string_view incoming = word("incoming gradient");
       if (incoming == "strided")
         c.context.incoming = random_.pick(std::array{Transposed, Sliced, Stepped, ChannelsLast, Offset});
-      if (incoming == "repeated") c.context.incoming = random_.pick(std::array{Expanded, Broadcast});
+      // All its terms would have one sign, and healthy kernels that add in a half type stall on those.
+      const bool may_stall = is_half(c.dtype()) || word("precision") == "autocast";
+      if (incoming == "repeated") c.context.incoming = may_stall || random_.one_in(2) ? Expanded : Broadcast;
     } else if (form == "in place") {
       if (!fits_in_place(c)) return decline("form");
       c.in_place = true;
@@ -235,8 +248,9 @@ class Factors::Maker {
     if (precision.empty() || precision == "one dtype") return;
     const bool writes = c.in_place || c.args.has("out");
     const bool is_moderate = has_moderate_values(c.args);
+    const bool may_overflow = !op_.abilities.autocast && c.args.elements() > 0x1p13;  // in the CPU's half types
     const auto widened = [](const Tensor& t) { return in_dtype(t, DType::Float32); };
-    if (precision == "autocast" && (c.dtype() == DType::Float32 || is_half(c.dtype())) && !writes && is_moderate) {
+    if (precision == "autocast" && (c.dtype() == DType::Float32 || is_half(c.dtype())) && !writes && is_moderate && !may_overflow) {
       c.context.autocast = is_half(c.dtype()) ? c.dtype() : random_.pick(std::array{DType::Float16, DType::BFloat16});
     } else if (precision == "float32 weights" && is_half(c.dtype()) && (c.args.has("weight") || c.args.has("running_mean"))) {
       c = with_float32_weights(std::move(c));
@@ -258,15 +272,12 @@ class Factors::Maker {
   }
 
   bool is_affordable(Case& c) {
-    // On the CPU, some libraries are called once for each matrix, image or group.
-    const bool goes_by_rows = op_.computation == Computation::Convolution || op_.family == "linalg";
-    const double calls = !goes_by_rows ? 0 : static_cast<double>(c.args.tensor("input").size(0) * (c.args.has("groups") ? c.args.integer("groups") : 1));
-    const double all = std::max({weight_of_call(c), bulk_, 64 * calls});
+    const double all = std::max({weight_of_call(c), bulk_, weight_of_inner_calls(c)});
     const std::optional<Case> block = block_of(c);
     c.is_repeated = block.has_value();
     const Case& judged = block ? *block : c;
-    const double each = block ? weight_of_call(*block) : all;
-    realised_.cost = (block ? all / 2 : 0) + (needs_oracle(c) ? (each + 0x1p13) * kOracleCost : each);
+    const double each = block ? weight_of_call(*block) : std::max(weight_of_call(c), bulk_);
+    realised_.cost = (block ? all : weight_of_inner_calls(c)) * (needs_oracle(c) ? 3 : 1) / 2 + (needs_oracle(c) ? (each + 0x1p13) * kOracleCost : each);
     // A convolution's gradient takes the oracle far longer than its multiply-adds say.
     const bool is_slow = op_.computation == Computation::Convolution && needs_oracle(c) && judged.work() > 0x1p20;
     return all <= kMostRepeated && each <= 2 * kMostJudged && !is_slow &&
