@@ -146,7 +146,8 @@ void read_grad(const Field& field, Context& context) {
   if (field.json().is_string() && lower(trim(field.text())) == name_of(Arrangement::Broadcast))
     context.incoming = Arrangement::Broadcast;
   if (field.json().is_string() && !context.incoming && lower(field.text()) != "true" && lower(field.text()) != "false")
-    field.fail("must be true, false, or a layout: transposed, sliced, stepped, expanded, broadcast, channels-last or offset");
+    field.fail(
+        "must be true, false, or a layout: transposed, sliced, stepped, expanded, broadcast, channels-last or offset");
   context.grad = context.incoming || field.flag();
 }
 

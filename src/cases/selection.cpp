@@ -46,7 +46,8 @@ bool Selection::takes(const Case& c) const {
 std::vector<Case> Selection::builtin(const Operators& operators) const {
   std::vector<std::vector<Case>> lists(operators.size());
   const auto make = [&](int64_t i) {
-    lists[i] = with_pytorch ? cases_for_pytorch(*operators[i], tier, !globs.empty()) : builtin_cases(*operators[i], tier);
+    lists[i] =
+        with_pytorch ? cases_for_pytorch(*operators[i], tier, !globs.empty()) : builtin_cases(*operators[i], tier);
     std::erase_if(lists[i], [&](const Case& c) { return !takes(c); });
     for (Case& c : lists[i]) c.seed = seed;
   };

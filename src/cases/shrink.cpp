@@ -123,6 +123,7 @@ class Shrinker {
       progress_ = false;
       result_.nearest_passing.reset();
       generated_values();
+      uniform_values();
       plain_context();
       default_arguments();
       shorter_lists();
@@ -194,6 +195,20 @@ class Shrinker {
       keep_if_failing(std::move(candidate));
       result_.nearest_passing.reset();
     }
+  }
+
+  /// A reproducer needs 30 lines more for normal ones.
+  void uniform_values() {
+    bool has_normal = false;
+    const Args uniform = current().map_operands([&](const std::string&, const Tensor& t) {
+      if (t.fill() == nullptr || t.fill()->kind != Fill::Kind::Normal) return t;
+      has_normal = true;
+      const double mean = t.fill()->values[0].real();
+      const double reach = 2 * t.fill()->values[1].real();
+      return Tensor(t.dtype(), t.shape(), Fill::uniform(mean - reach, mean + reach))
+          .with_layout(t.layout().strides, t.layout().offset);
+    });
+    if (has_normal) keep_if_failing(uniform);
   }
 
   void plain_context() {

@@ -67,7 +67,8 @@ class FuzzStream {
     if (device_.backend != Backend::Torch) return {};
     if (search_.has_programs) {
       Case pack = pack_of_programs(search_.selection.seed, number);
-      std::vector<Case> cases = search_.selection.takes(pack) ? std::vector{pack} : programs_of_pack(search_.selection.seed, number);
+      std::vector<Case> cases =
+          search_.selection.takes(pack) ? std::vector{pack} : programs_of_pack(search_.selection.seed, number);
       std::erase_if(cases, [&](const Case& c) { return !search_.selection.takes(c); });
       if (!cases.empty()) packs_[pack.id] = number;
       return cases;
@@ -117,7 +118,8 @@ Action define_fuzz(Parser& parser) {
     flags->cases.require_some(Selection{selection.dtypes, {}, Tier::Quick}.builtin(operators));
     flags->routes.require_one_of(operators);
     flags->output.prepare();
-    const FuzzStream::Search search{operators, selection, flags->routes, flags->routes.compiles() && flags->operators.empty(), seconds, most};
+    const FuzzStream::Search search{
+        operators, selection, flags->routes, flags->routes.compiles() && flags->operators.empty(), seconds, most};
     // Each step of shrinking a program is a compilation.
     const auto is_given = [](const std::string& word) { return word.starts_with("--investigate"); };
     if (search.has_programs && std::ranges::none_of(typed, is_given))
@@ -130,7 +132,9 @@ Action define_fuzz(Parser& parser) {
         [&](const DeviceSpec& device) -> TaskSource {
           return [&stream = streams.try_emplace(device.name(), search, device).first->second] { return stream.next(); };
         },
-        {.seconds = seconds, .list_passes = false, .review = [&](Entry& entry) { streams.at(entry.device).unpack(entry); }});
+        {.seconds = seconds, .list_passes = false, .review = [&](Entry& entry) {
+           streams.at(entry.device).unpack(entry);
+         }});
     return flags->output.deliver(session.finish());
   };
 }

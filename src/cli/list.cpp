@@ -79,7 +79,8 @@ std::string details(const Operator& op, const std::vector<Case>& cases) {
 std::string coverage_text(const Operator& op, Tier tier) {
   const Covered covered = covering_cases(op, tier);
   std::string text = fmt::format("{}: {}\n", op.name, plural(std::ssize(covered.cases), "case"));
-  for (const Factor& factor : covered.factors) text += fmt::format("  {}: {}\n", factor.name, join(factor.levels, ", "));
+  for (const Factor& factor : covered.factors)
+    text += fmt::format("  {}: {}\n", factor.name, join(factor.levels, ", "));
   const auto add = [&](const char* tuples, CoveringArray::Count count) {
     text += fmt::format("  {} {} of these levels are covered; no valid call within the size limit was found for {}\n",
                         count.held, tuples, count.unmade);

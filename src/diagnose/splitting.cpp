@@ -97,8 +97,8 @@ std::vector<size_t> take_unexplained(Problem& problem, const Evidence& evidence,
     const Entry& entry = evidence.entries[index];
     if (!entry.test || entry.id == problem.example.id) return false;
     const Traits own = traits_of(*entry.test);
-    const bool too_small =
-        !is_program(example) && longest_of(example) > kSmall && entry.test->args.elements() < static_cast<double>(longest_of(example));
+    const bool too_small = !is_program(example) && longest_of(example) > kSmall &&
+                           entry.test->args.elements() < static_cast<double>(longest_of(example));
     if (std::includes(own.begin(), own.end(), needed.begin(), needed.end()) && !too_small &&
         looks_alike(problem.example, entry) && !is_spared(entry.test->dtype()))
       return false;

@@ -54,7 +54,8 @@ class TorchRunner final : public RouteRunner {
       without_gradient_ = name;
     }
     // The older cases keep their limits, since a baseline has their errors as shares of those.
-    return torch_.estimator.estimates_of(c, outputs, std::move(others), c.since > 2 ? Limits::Sufficient : Limits::Estimated);
+    return torch_.estimator.estimates_of(c, outputs, std::move(others),
+                                         c.since > 2 ? Limits::Sufficient : Limits::Estimated);
   }
 
   void require_memory(double bytes) override {

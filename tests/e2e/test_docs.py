@@ -30,6 +30,17 @@ def test_the_json_in_the_manual_is_read(opcheck):
     opcheck("run", opcheck.write(example("case-files.md")), "--device", "emu", "--known", known, code=0)
 
 
+@pytest.mark.slow
+def test_the_python_page_shows_real_output(opcheck):
+    examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    assert len(examples) == 2
+    env = {**opcheck.env, "PYTHONPATH": str(ROOT / "python"), "PATH": f"{BUILD}:{os.environ['PATH']}"}
+    for code, shown in examples:
+        command = [tool("torch-2.13.0") / "bin/python", "-c", f"import opcheck, torch\n{code}"]
+        printed = subprocess.run(command, env=env, cwd=opcheck.folder, capture_output=True, text=True, check=False).stderr
+        assert [line for line in shown.splitlines() if line.removesuffix("...)") not in printed] == []
+
+
 def test_the_readme_shows_real_output(opcheck):
     command, shown = re.search(
         r"```console\n\$ opcheck (.*?)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL

@@ -121,14 +121,15 @@ def traits_of(case):
         yield name, offset if dense else "expanded" if 0 in strides else "stepped" if strides[-1] == 2 else "other"
 
 
-@pytest.mark.parametrize("dtypes", ["float16,bfloat16", "float32,float64"])
-def test_every_pair_of_traits_has_a_case(opcheck, dtypes):
-    listed = opcheck("list", "sdpa", "--device", "torch:cpu", "--case", "*/pair-*", "--dtype", dtypes, "--json", "-")
+def test_nearly_every_triple_of_traits_has_a_case(opcheck):
+    """Its largest sizes do not all meet."""
+    listed = opcheck("list", "sdpa", "--device", "torch:cpu", "--case", "*/3way-*", "--json", "-")
     cases = [{trait for trait in traits_of(c) if trait[1] is not None} for c in json.loads(listed.out)["cases"]]
     traits = sorted(set().union(*cases) - {("keys", 0), ("depth", 0), ("mask", False)}, key=str)
     assert len(traits) == 22
-    pairs = [{a, b} for a, b in itertools.combinations(traits, 2) if a[0] != b[0]]
-    assert [pair for pair in pairs if not any(pair <= case for case in cases)] == []
+    for strength, share in ((2, 1), (3, 0.97)):
+        due = [set(some) for some in itertools.combinations(traits, strength) if len(dict(some)) == strength]
+        assert sum(any(some <= case for case in cases) for some in due) >= share * len(due)
 
 
 def test_opinfo_finds_a_wrong_gradient_and_names_what_it_lacks(opcheck):
@@ -161,7 +162,7 @@ def test_opinfo_finds_a_wrong_gradient_and_names_what_it_lacks(opcheck):
 )
 def test_faults_after_public_reports_are_found(opcheck, report, op):
     words = [*on_cpu(), "--investigate", "0"]
-    faulty = opcheck(op, "--case", "*grad*", "--case", "*/pair-*", *words, env=planted(kernels=[report]), code=1)
+    faulty = opcheck(op, "--case", "*grad*", "--case", "*way-*", *words, env=planted(kernels=[report]), code=1)
     wrong = [entry["id"] for entry in faulty.wrong if entry["symptom"] != "valid-input-refused"][:40]
     healthy = opcheck(op, *(f"--case={name}" for name in wrong), *words)
     assert wrong

@@ -32,17 +32,21 @@ class Accumulating(Rule):
     terms: ClassVar[tuple[str, ...]] = ("grad_output",)  # the arguments that hold them
     terms_each: ClassVar[int] = 1  # that an element gets for each one that their weights add up to
 
+    def counting(self, arguments: Arguments) -> Arguments:
+        """The arguments that make each term count as one."""
+        return {}
+
     def slack(self, step: Step) -> torch.Tensor | None:
         """One rounding of the total for each term."""
 
-        def applied_to(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-            given = step.arguments.items()
+        def applied_to(change: Callable[[torch.Tensor], torch.Tensor], **replaced: Any) -> torch.Tensor:
+            given = {**step.arguments, **replaced}.items()
             own = {n: change(a) if n in self.terms and a is not None else mapped(a, copied) for n, a in given}
             return next(tensors_in(call_by_name(step.operator, own))).abs()
 
         if not is_inexact(step.arguments[self.terms[0]]):
             return None
-        terms = applied_to(torch.ones_like).ceil() * self.terms_each
+        terms = applied_to(torch.ones_like, **self.counting(step.arguments)).ceil() * self.terms_each
         share = (terms * unit(step.arithmetic.atomics or step.arithmetic.compute)).clamp(max=MOST_ACCUMULATED)
         return (share * applied_to(lambda t: t.abs().to(t.dtype))).nan_to_num(0.0, 0.0)
 
@@ -144,3 +148,6 @@ class EmbeddingBag(Rule):
 @rule(aten("_embedding_bag_backward _embedding_bag_dense_backward"))
 class EmbeddingBagBackward(AtomicSum):
     terms = ("grad", "per_sample_weights")
+
+    def counting(self, arguments: Arguments) -> Arguments:
+        return {"mode": 0} if arguments["mode"] == 1 else {}  # a sum for a mean

@@ -34,11 +34,12 @@ class ProgramWriter {
     const DType dtype = random_.pick(std::array{DType::Float32, DType::Float32, DType::Int64, DType::Int32});
     Shape shape(random_.pick(Ints{1, 2, 2, 2, 3, 3, 4}));
     const bool is_square = random_.one_in(4);
-    for (int64_t& size : shape) size = random_.pick(shape.size() > 2 ? Ints{1, 2, 3, 4, 8, 17} : Ints{2, 3, 4, 6, 16, 34, 67});
+    for (int64_t& size : shape)
+      size = random_.pick(shape.size() > 2 ? Ints{1, 2, 3, 4, 8, 17} : Ints{2, 3, 4, 6, 16, 34, 67});
     if (is_square) std::ranges::fill(shape, std::min<int64_t>(shape.back(), shape.size() > 2 ? 8 : 67));
     for (int64_t i = random_.between(1, 3); i > 0; --i) add_input(dtype, shape);
     // Each program leans one way, since a fault needs several steps of a sort.
-    std::vector<Rule> rules{&ProgramWriter::view,  &ProgramWriter::compute, &ProgramWriter::write_to,
+    std::vector<Rule> rules{&ProgramWriter::view,   &ProgramWriter::compute, &ProgramWriter::write_to,
                             &ProgramWriter::reduce, &ProgramWriter::foreach, &ProgramWriter::view_as_dtype};
     const std::vector<Rule> leaning =
         random_.one_in(4) ? std::vector{&ProgramWriter::reduce, &ProgramWriter::compute, &ProgramWriter::view}
@@ -126,7 +127,8 @@ class ProgramWriter {
       make("select.int", {operand(x), dim, random_.between(0, x.shape[dim] - 1)}, result);
     } else if (kind == 2 && x.is_contiguous) {
       result = x;
-      result.shape = rank == 1 || random_.one_in(2) ? Shape{count_of(x.shape)} : Shape(x.shape.rbegin(), x.shape.rend());
+      result.shape =
+          rank == 1 || random_.one_in(2) ? Shape{count_of(x.shape)} : Shape(x.shape.rbegin(), x.shape.rend());
       make("view.default", {operand(x), result.shape}, result);
     } else if (kind == 3 && rank < 4 && count_of(x.shape) * 3 <= kMostInValue) {
       result.shape.insert(result.shape.begin(), 3);
@@ -183,7 +185,8 @@ class ProgramWriter {
   void reduce() {
     const Variable x = any([](const Variable& v) { return !v.shape.empty(); }).value();
     const int64_t dim = random_.between(0, std::ssize(x.shape) - 1);
-    const std::string op = random_.pick(std::array{"sum.dim_IntList", "sum.dim_IntList", "amax.default", "cumsum.default"});
+    const std::string op =
+        random_.pick(std::array{"sum.dim_IntList", "sum.dim_IntList", "amax.default", "cumsum.default"});
     const bool adds = op != "amax.default";
     const double most = bound(x) * static_cast<double>(adds ? x.shape[dim] : 1);
     if (adds && most > kLargestExact) return;
@@ -222,9 +225,10 @@ class ProgramWriter {
   }
 
   /// A GPU runs the members at once, so none may share memory with another's target.
-  void foreach() {
+  void foreach () {
     const Variable x = any([](const Variable& v) { return v.is_writable; }).value();
-    const auto y = any([&](const Variable& v) { return v.is_writable && v.storage != x.storage && v.dtype == x.dtype; });
+    const auto y =
+        any([&](const Variable& v) { return v.is_writable && v.storage != x.storage && v.dtype == x.dtype; });
     const std::vector targets = y && !random_.one_in(3) ? std::vector{x, *y} : std::vector{x};
     Json list = Json::array();
     Json sources = Json::array();
@@ -272,7 +276,8 @@ Case program_case(uint64_t seed, int64_t first, int count, std::string id) {
 std::vector<Case> programs_of_pack(uint64_t seed, int64_t number) {
   std::vector<Case> cases;
   for (int i = 0; i < kProgramsInPack; ++i)
-    cases.push_back(program_case(seed, number * kProgramsInPack + i, 1, fmt::format("program/{}-{}-{}", seed, number, i)));
+    cases.push_back(
+        program_case(seed, number * kProgramsInPack + i, 1, fmt::format("program/{}-{}-{}", seed, number, i)));
   return cases;
 }
 

@@ -8,7 +8,8 @@ using ValueNames = std::set<std::string>;
 
 void for_each_use(Json& value, const std::function<void(Json&)>& visit) {
   if (value.is_object() && value.contains("operand")) return visit(value["operand"]);
-  for (size_t i = 0; value.is_structured() && i < value.size(); ++i) for_each_use(*std::next(value.begin(), static_cast<int64_t>(i)), visit);
+  for (size_t i = 0; value.is_structured() && i < value.size(); ++i)
+    for_each_use(*std::next(value.begin(), static_cast<int64_t>(i)), visit);
 }
 
 ValueNames uses_of(Json step) {

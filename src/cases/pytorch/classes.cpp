@@ -11,6 +11,7 @@ struct Merge {
 };
 
 /// The elementwise operators share the kernel that walks sizes and strides, so each needs only these in any tier.
+/// So do those that are slow to judge.
 constexpr auto kSharedMerges = std::to_array<Merge>({
     {"'s layout", "channels-last", "transposed"},
     {"'s layout", "stepped", "sliced"},
@@ -57,8 +58,12 @@ constexpr auto kQuickMerges = std::to_array<Merge>({
 
 }  // namespace
 
+bool is_slow_to_judge(const Operator& op) {
+  return contains(" fourier linalg optimizers recurrent ", " " + op.family + " ");
+}
+
 bool is_brief_when_quick(const Operator& op) {
-  return contains(" elementwise fourier linalg optimizers random recurrent ", " " + op.family + " ") ||
+  return is_slow_to_judge(op) || op.family == "elementwise" || op.family == "random" ||
          (op.needs_pytorch() && op.family == "indexing" && !op.recipe.indexed) || op.is_gradient;
 }
 
@@ -67,12 +72,14 @@ LevelClasses::LevelClasses(const Operator& op, const Factors& factors, Tier tier
   const bool is_brief = tier == Tier::Quick && is_brief_when_quick(op);
   std::vector<Merge> merges;  // the last that names a level decides
   if (tier == Tier::Quick) merges.assign(kQuickMerges.begin(), kQuickMerges.end());
-  if (is_brief || op.family == "elementwise") merges.insert(merges.end(), kSharedMerges.begin(), kSharedMerges.end());
+  if (is_brief || op.family == "elementwise" || is_slow_to_judge(op) || op.is_gradient)
+    merges.insert(merges.end(), kSharedMerges.begin(), kSharedMerges.end());
   if (is_brief) merges.insert(merges.end(), kBriefMerges.begin(), kBriefMerges.end());
   for (const Factor& factor : factors.all()) {
     std::vector<std::string> leaders = factor.levels;
     for (size_t level = 0; level < leaders.size(); ++level) {
-      if (tier == Tier::Quick && factor.name.starts_with("choice of ")) leaders[level] = leaders[level % kMostQuickChoices];
+      if (tier == Tier::Quick && factor.name.starts_with("choice of "))
+        leaders[level] = leaders[level % kMostQuickChoices];
       for (const Merge& merge : merges) {
         if (factor.name.ends_with(merge.factor) && (merge.level.empty() || merge.level == factor.levels[level]))
           leaders[level] = merge.joins;

@@ -5,6 +5,7 @@
 
 namespace opcheck {
 
+bool is_slow_to_judge(const Operator& op);
 /// Most reported faults are of products, layers, reductions, indexing and sorting. The other operators share a kernel,
 /// or are slow to judge, and get less of the quick tier's time.
 bool is_brief_when_quick(const Operator& op);

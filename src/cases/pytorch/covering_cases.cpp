@@ -16,7 +16,7 @@ Covered covering_cases(const Operator& op, Tier tier) {
   const LevelClasses classes(op, factors, tier);
   const auto realise = [&](const ArrayRow& row) {
     Realised realised;
-    const bool is_made = classes.call(row, realised) && (!is_quick || realised.cost <= most_when_quick);
+    const bool is_made = classes.call(row, realised) && realised.cost <= most;
     return is_made ? std::optional(std::move(realised)) : std::nullopt;
   };
   CoveringArray array(classes.all(), realise, random_key(is_quick ? 0 : 1, op.name));
@@ -26,7 +26,8 @@ Covered covering_cases(const Operator& op, Tier tier) {
   Realised unused;
   for (const ArrayRow& row : rows) {
     const std::string name = fmt::format("{}way-{}", is_quick ? 2 : 3, covered.cases.size() + 1);
-    covered.cases.push_back(named(classes.call(row, unused).value(), op, name, is_quick ? Tier::Quick : Tier::Standard));
+    covered.cases.push_back(
+        named(classes.call(row, unused).value(), op, name, is_quick ? Tier::Quick : Tier::Standard));
   }
   // Small calls that the catalogue judges cost a tenth of the others, and between them hold many triples.
   const size_t due = covered.cases.size() + (!is_quick || op.needs_pytorch() ? 0 : is_brief_when_quick(op) ? 12 : 96);

@@ -28,15 +28,22 @@ constexpr auto kRowLevels = std::to_array<SizeLevel>({{"few", 3, 8},
                                                       {"past-64", 67, 72},
                                                       {"past-1024", 1029, 1064},
                                                       {"past-65536", 65541, 65576}});
-constexpr auto kMiddleLevels =
-    std::to_array<SizeLevel>({{"few", 3, 4}, {"1", 1, 1}, {"past-64", 69, 96}, {"past-256", 263, 288}, {"past-1024", 1031, 1056}, {"past-65536", 65543, 65552}});
-constexpr auto kOtherLevels = std::to_array<SizeLevel>(
-    {{"the recipe's", 0, 0}, {"past-64", 71, 80}, {"past-256", 261, 272}, {"past-1024", 1033, 1040}, {"past-65536", 65545, 65560}});
+constexpr auto kMiddleLevels = std::to_array<SizeLevel>({{"few", 3, 4},
+                                                         {"1", 1, 1},
+                                                         {"past-64", 69, 96},
+                                                         {"past-256", 263, 288},
+                                                         {"past-1024", 1031, 1056},
+                                                         {"past-65536", 65543, 65552}});
+constexpr auto kOtherLevels = std::to_array<SizeLevel>({{"the recipe's", 0, 0},
+                                                        {"past-64", 71, 80},
+                                                        {"past-256", 261, 272},
+                                                        {"past-1024", 1033, 1040},
+                                                        {"past-65536", 65545, 65560}});
 
 constexpr size_t kMostLaidOut = 4;                 // of an operator's operands
 constexpr double kMostJudged = 0x1p18 + 0x1p12;    // elements of a call that is judged whole
 constexpr double kMostRepeated = 0x1p22 + 0x1p19;  // and of one that is repeated on the device
-constexpr double kOracleCost = 8;                 // of an element, beside one that the catalogue judges
+constexpr double kOracleCost = 8;                  // of an element, beside one that the catalogue judges
 
 template <class Levels>
 Factor size_factor(const char* name, const Levels& levels) {
@@ -59,9 +66,7 @@ bool takes_likenesses(const Operator& op) {
 }
 
 /// Whether the sum of its dtype and float32 is float32, whichever operand has which.
-bool promotes(const Operator& op) {
-  return contains(" add sub mul div maximum minimum ", " " + op.name + " ");
-}
+bool promotes(const Operator& op) { return contains(" add sub mul div maximum minimum ", " " + op.name + " "); }
 
 /// On a GPU, in which case another kernel runs.
 bool is_widened_by_autocast(const Operator& op) {
@@ -72,7 +77,7 @@ bool is_widened_by_autocast(const Operator& op) {
 double weight_of_call(const Case& c) {
   double weight = std::max(c.elements(), work_of(c) / 16);
   const Operator& op = *c.op;
-  for (const OutputSpec& spec : op.check && op.check_reads.empty() ? op.check(c.args) : OutputSpecs())
+  for (const OutputSpec& spec : op.check&& op.check_reads.empty() ? op.check(c.args) : OutputSpecs())
     weight = std::max(weight, static_cast<double>(count_of(spec.shape)));
   return weight;
 }
@@ -86,6 +91,19 @@ double weight_of_inner_calls(const Case& c) {
   const auto calls = static_cast<double>(input.size(0) * c.args.integer("groups"));
   if (c.dtype() == DType::Float32 && !c.context.autocast) return 64 * calls;
   return (is_complex(c.dtype()) ? 16384 : 2048) * calls;
+}
+
+/// False where a healthy kernel's result may be far from the reference, and no estimate says how far.
+bool has_sound_limit(const Case& c) {
+  // Some singular values of so many lie close together, and the gradient divides by their distance.
+  if (c.op->name == "linalg_svd" && c.context.grad && part_of(c.dtype()) == DType::Float32) return c.elements() <= 512;
+  if (!(is_half(c.dtype()) || c.context.autocast) || !needs_oracle(c)) return true;
+  // A sum in a half type stalls after so many terms of one sign, and a count of ties leaves float16's range.
+  return std::ranges::none_of(c.args.operands(), [&](const auto& operand) {
+    const Tensor& tensor = operand.second;
+    if (is_integer(tensor.dtype())) return c.op->needs_pytorch() && tensor.count() > 256;
+    return tensor.layout().has_zero_stride() && tensor.count() > (1 << 15) && !block_of(c);
+  });
 }
 
 }  // namespace
@@ -124,7 +142,7 @@ class Factors::Maker {
     choose_form(*c);
     choose_precision(*c);
     choose_setting(*c);
-    return is_affordable(*c) ? c : std::nullopt;
+    return has_sound_limit(*c) && is_affordable(*c) ? c : std::nullopt;
   }
 
  private:
@@ -184,7 +202,8 @@ class Factors::Maker {
                       : values == "extreme" ? random_.pick(extreme_data(op_))
                                             : Data::Ordinary;
     if (data == Data::Ordinary) return;
-    const bool suits = is_float(draw.dtype) || (!is_complex(draw.dtype) && (data == Data::Special || data == Data::Huge));
+    const bool suits =
+        is_float(draw.dtype) || (!is_complex(draw.dtype) && (data == Data::Special || data == Data::Huge));
     if (!suits) return decline("values");
     draw.data = data;
   }
@@ -206,7 +225,8 @@ class Factors::Maker {
       const Arrangement arrangement = kArrangements.at(chosen - 1);
       // A matrix would be singular, and an estimate does not know that statistics share memory.
       const bool needs_room = op_.family == "linalg" || name.starts_with("running_");
-      const auto laid = needs_room && arrangement == Arrangement::Expanded ? std::nullopt : arranged(tensor, arrangement);
+      const auto laid =
+          needs_room && arrangement == Arrangement::Expanded ? std::nullopt : arranged(tensor, arrangement);
       if (!laid) decline(factor);
       return laid.value_or(tensor);
     });
@@ -231,8 +251,9 @@ class Factors::Maker {
     } else if (form == "into out") {
       if (c.args.elements() > kMostJudged) return decline("form");
       const bool is_strided = level("out's layout") == 1;
-      c = with_out(std::move(c), is_strided ? std::optional(random_.pick(std::array{Transposed, Sliced, Stepped, Offset}))
-                                            : std::nullopt);
+      c = with_out(std::move(c), is_strided
+                                     ? std::optional(random_.pick(std::array{Transposed, Sliced, Stepped, Offset}))
+                                     : std::nullopt);
     }
   }
 
@@ -250,11 +271,14 @@ class Factors::Maker {
     const bool is_moderate = has_moderate_values(c.args);
     const bool may_overflow = !op_.abilities.autocast && c.args.elements() > 0x1p13;  // in the CPU's half types
     const auto widened = [](const Tensor& t) { return in_dtype(t, DType::Float32); };
-    if (precision == "autocast" && (c.dtype() == DType::Float32 || is_half(c.dtype())) && !writes && is_moderate && !may_overflow) {
+    if (precision == "autocast" && (c.dtype() == DType::Float32 || is_half(c.dtype())) && !writes && is_moderate &&
+        !may_overflow) {
       c.context.autocast = is_half(c.dtype()) ? c.dtype() : random_.pick(std::array{DType::Float16, DType::BFloat16});
-    } else if (precision == "float32 weights" && is_half(c.dtype()) && (c.args.has("weight") || c.args.has("running_mean"))) {
+    } else if (precision == "float32 weights" && is_half(c.dtype()) &&
+               (c.args.has("weight") || c.args.has("running_mean"))) {
       c = with_float32_weights(std::move(c));
-    } else if (precision == "a float32 operand" && is_half(c.dtype()) && is_moderate) {
+    } else if (precision == "a float32 operand" && is_half(c.dtype()) && is_moderate &&
+               c.args.tensor("other").rank() > 0) {
       c = with_operand(std::move(c), c.args.has("out") && random_.one_in(2) ? "out" : "other", widened);
     } else {
       decline("precision");
@@ -277,7 +301,8 @@ class Factors::Maker {
     c.is_repeated = block.has_value();
     const Case& judged = block ? *block : c;
     const double each = block ? weight_of_call(*block) : std::max(weight_of_call(c), bulk_);
-    realised_.cost = (block ? all : weight_of_inner_calls(c)) * (needs_oracle(c) ? 3 : 1) / 2 + (needs_oracle(c) ? (each + 0x1p13) * kOracleCost : each);
+    realised_.cost = (block ? all : weight_of_inner_calls(c)) * (needs_oracle(c) ? 3 : 1) / 2 +
+                     (needs_oracle(c) ? (each + 0x1p13) * kOracleCost : each);
     // A convolution's gradient takes the oracle far longer than its multiply-adds say.
     const bool is_slow = op_.computation == Computation::Convolution && needs_oracle(c) && judged.work() > 0x1p20;
     return all <= kMostRepeated && each <= 2 * kMostJudged && !is_slow &&
@@ -352,7 +377,8 @@ void Factors::add_context() {
                       {"below zero", takes_likenesses(op_)},
                       {"one sign or outliers", takes_likenesses(op_)}});
   add_some("indices", {{"spread", true}, {"contended", op_.recipe.indexed}});
-  add_some("form", {{"plain", true}, {"in place", can.in_place}, {"into out", can.out}, {"with gradients", can.gradient}},
+  add_some("form",
+           {{"plain", true}, {"in place", can.in_place}, {"into out", can.out}, {"with gradients", can.gradient}},
            true);
   if (can.out) add({"out's layout", {"contiguous", "strided"}});
   if (can.gradient) add({"incoming gradient", {"contiguous", "strided", "repeated"}});
@@ -363,10 +389,11 @@ void Factors::add_context() {
                          {"autocast", can.autocast || is_widened_by_autocast(op_)},
                          {"float32 weights", can.float32_weights},
                          {"a float32 operand", promotes(op_)}});
-  add_some("setting", {{"defaults", true},
-                       {"deterministic", op_.recipe.indexed || can.in_library || !op_.deterministic},
-                       {"TF32 flipped", computation == Computation::Product || computation == Computation::Convolution ||
-                                            computation == Computation::Attention}});
+  add_some("setting",
+           {{"defaults", true},
+            {"deterministic", op_.recipe.indexed || can.in_library || !op_.deterministic},
+            {"TF32 flipped", computation == Computation::Product || computation == Computation::Convolution ||
+                                 computation == Computation::Attention}});
 }
 
 void Factors::add_those_of_the_recipe() {

@@ -55,9 +55,8 @@ void add_leading(const Operator& op, const Abilities& can, const Cases& eligible
 Cases gradient_cases(const Operator& op, const Cases& forward) {
   const Abilities& can = op.abilities;
   Cases eligible;
-  std::copy_if(forward.begin(), forward.end(), std::back_inserter(eligible), [&](const Case& c) {
-    return !c.expect_error && c.tier != Tier::Large && can_differentiate(c);
-  });
+  std::copy_if(forward.begin(), forward.end(), std::back_inserter(eligible),
+               [&](const Case& c) { return !c.expect_error && c.tier != Tier::Large && can_differentiate(c); });
   Cases cases;
   add_leading(op, can, eligible, cases);
   std::map<std::string, std::vector<const Case*>> by_trigger;

@@ -50,7 +50,8 @@ class ModelCalls {
     const Tensor gate = values({tokens_, model_.inner}, 8).with_layout({2 * model_.inner, 1}, 0);
     if (op_.name == "silu" && model_.is_decoder()) add("gate", {{"input", gate}});
     if (op_.name == "mul" && model_.is_decoder())
-      add("gate", {{"input", values(gate.shape(), 8)}, {"other", gate.with_layout(gate.layout().strides, model_.inner)}});
+      add("gate",
+          {{"input", values(gate.shape(), 8)}, {"other", gate.with_layout(gate.layout().strides, model_.inner)}});
     if (op_.name == "gelu" && !model_.is_decoder()) add("activation", {{"input", values(gate.shape(), 8)}});
     if (model_.experts > 0) add_routing();
     if (model_.is_decoder() && tokens_ == 1) add_sampling();

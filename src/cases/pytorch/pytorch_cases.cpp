@@ -53,7 +53,11 @@ Case named(Case c, const Operator& op, const std::string& name, Tier tier) {
   return c;
 }
 
-bool is_retired_id(std::string_view id) { return contains(id, "/pair-"); }
+bool is_retired_id(std::string_view id) {
+  const std::string_view trigger = id.substr(id.rfind('/') + 1);
+  const bool is_of_size = !trigger.empty() && trigger[0] >= '0' && trigger[0] <= '9';
+  return trigger.starts_with("pair-") || (is_of_size && contains(trigger, "-grad"));
+}
 
 std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to, bool with_retired) {
   Cases cases = builtin_cases(op, up_to);
@@ -72,7 +76,8 @@ std::vector<Case> cases_for_pytorch(const Operator& op, Tier up_to, bool with_re
   for (auto& [since, list] : sources) {
     for (Case& c : list) {
       c.since = std::max({c.since, op.since, since});
-      if (c.tier <= up_to && ids.insert(c.id).second) cases.push_back(std::move(c));
+      const bool is_left_out = !with_retired && c.tier == Tier::Standard && is_retired_id(c.id);
+      if (c.tier <= up_to && !is_left_out && ids.insert(c.id).second) cases.push_back(std::move(c));
     }
   }
   for (Case& c : std::span(cases).subspan(shared)) {

@@ -19,7 +19,12 @@ bool grid_sample_half_large_image(const Failure& f);
 // layouts.cpp
 bool circular_pad_uninitialised(const Failure& f);
 bool compiled_unique_strides(const Failure& f);
+bool convolution_gradient_bfloat16_channels_last(const Failure& f);
+bool gelu_into_strided_out(const Failure& f);
+bool group_norm_frozen_input_crash(const Failure& f);
+bool int_mm_of_expanded(const Failure& f);
 bool matmul_into_strided_out(const Failure& f);
+bool matmul_vector_into_strided_out(const Failure& f);
 bool median_of_expanded(const Failure& f);
 bool triangle_into_strided_out(const Failure& f);
 

@@ -18,6 +18,11 @@ std::optional<std::array<int64_t, 2>> element_at(const Layout& out, int64_t dist
   return distance == 0 ? std::optional(place) : std::nullopt;
 }
 
+/// A result that goes to the start of `out`'s storage reaches its gaps, and leaves its last elements as they were.
+bool is_written_without_gaps(const Failure& f) {
+  return f.args.has("out") && !f.args.tensor("out").layout().is_dense() && !f.call.context.grad;
+}
+
 }  // namespace
 
 /// Matrix number n is written n times the innermost batch stride from the start, whatever the other strides are.
@@ -51,7 +56,38 @@ bool matmul_into_strided_out(const Failure& f) {
   const int64_t left = f.args.tensor("input").rank();
   const int64_t right = f.args.tensor("other").rank();
   return f.args.has("out") && !f.args.tensor("out").layout().is_dense() && std::max(left, right) > 2 &&
-         std::min(left, right) <= 2 && contains(f.reason, "must match the size of tensor");
+         std::min(left, right) <= 2 &&
+         (contains(f.reason, "must match the size of tensor") || contains(f.reason, "match the broadcast shape"));
+}
+
+bool matmul_vector_into_strided_out(const Failure& f) {
+  return f.input().rank() == 1 && f.args.tensor("other").rank() == 2 && is_written_without_gaps(f);
+}
+
+bool gelu_into_strided_out(const Failure& f) {
+  return f.args.text("approximate") == "none" && f.input().layout().is_dense() && is_written_without_gaps(f);
+}
+
+/// Its result holds whatever the memory did.
+bool int_mm_of_expanded(const Failure& f) {
+  return std::ranges::any_of(f.args.operands(), [](const auto& o) { return o.second.layout().has_zero_stride(); });
+}
+
+/// Some of what oneDNN adds up was never written, so the values cannot tell. One channel may pass for the last.
+bool convolution_gradient_bfloat16_channels_last(const Failure& f) {
+  const auto has_channels_last = [&](const char* name) {
+    const Layout& layout = f.args.tensor(name).layout();
+    return layout.rank() > 2 && (layout.strides[1] == 1 || layout.shape[1] == 1);
+  };
+  return f.call.context.autocast.value_or(f.input().dtype()) == DType::BFloat16 &&
+         (has_channels_last("input") || has_channels_last("weight")) &&
+         std::ranges::all_of(f.outputs,
+                             [&](const WrongOutput& output) { return f.is_gradient_of(output, "weight", 1); });
+}
+
+bool group_norm_frozen_input_crash(const Failure& f) {
+  return std::ranges::count(f.call.context.frozen, "input") > 0 && f.input().rank() > 3 &&
+         !f.input().layout().is_dense();
 }
 
 /// What lies beyond the tensor is not known here, so its values cannot tell.
@@ -60,7 +96,7 @@ bool median_of_expanded(const Failure& f) {
   if (!f.args.has("dim") || input.rank() == 0) return false;
   const int64_t dim = (f.args.integer("dim") + input.rank()) % input.rank();
   return input.strides.at(dim) == 0 && input.shape[dim] > 1 &&
-         std::ranges::none_of(f.outputs, [&](const WrongOutput& output) { return f.is_gradient(output); });
+         !std::ranges::all_of(f.outputs, [&](const WrongOutput& output) { return f.is_gradient(output); });
 }
 
 bool circular_pad_uninitialised(const Failure& f) {

@@ -79,7 +79,7 @@ std::optional<Args> make(Norm norm, const Draw& draw) {
   args.set("eps", few ? 0.25 : draw.pick("eps", {1e-5, 1e-5, 1e-6, 1e-3, 0.5}));
   if (norm == Norm::Rms && draw.between("default eps", 0, 5) == 0) args.set("eps", None{});
   const bool all_operands = draw.rank() == 4 && draw.planner == nullptr;  // the layout triggers must reach each
-  const auto drop = [&](const char* name) { 
+  const auto drop = [&](const char* name) {
     return !all_operands && (draw.planner != nullptr ? draw.pick(name, {false, true}) : draw.between(name, 0, 3) == 0);
   };
   if (drop("weight")) args.set("weight", None{});

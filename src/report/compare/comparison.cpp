@@ -116,7 +116,7 @@ class Comparer {
  private:
   void add(Change::Kind kind, const Key& key, std::string detail, Symptom symptom = Symptom::None) {
     const bool acceptable = about(kind).regression || kind == StillFailing || kind == NewlyChecked;
-    if (const KnownFailure* known = acceptable ? find_known(known_, key[0], key[1], symptom) : nullptr) {
+    if (const KnownFailure* known = acceptable ? index_.find(key[0], key[1], symptom) : nullptr) {
       std::tie(kind, detail) = std::pair(Accepted, known->reason);
       used_.insert(known);
     }
@@ -125,8 +125,7 @@ class Comparer {
 
   void compare(const Key& key, const stored::Entry* old, const stored::Entry& now) {
     if (new_.fails(now.status)) {
-      if (now.known && std::ranges::any_of(known_, &KnownFailure::is_builtin))
-        return add(Accepted, key, "the known fault " + *now.known);
+      if (now.known && accepts_builtin_) return add(Accepted, key, "the known fault " + *now.known);
       const bool failed = old != nullptr && new_.fails(old->status);
       if (failed && is_same_failure(*old, now)) return add(StillFailing, key, now.reason, symptom_of(now));
       if (old == nullptr && old_ && now.since > before_->run.case_set.value_or(1))
@@ -237,6 +236,8 @@ class Comparer {
   const stored::Report* before_;
   const stored::Report& after_;
   const std::vector<KnownFailure>& known_;
+  KnownIndex index_{known_};
+  bool accepts_builtin_ = std::ranges::any_of(known_, &KnownFailure::is_builtin);
   std::set<const KnownFailure*> used_;
   Side new_;
   std::optional<Side> old_;

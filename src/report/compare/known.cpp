@@ -67,13 +67,27 @@ std::vector<KnownFailure> read_known(const std::vector<std::string>& sources) {
   return known;
 }
 
-const KnownFailure* find_known(const std::vector<KnownFailure>& known, const std::string& id, const std::string& device,
-                               Symptom symptom) {
+KnownIndex::KnownIndex(const std::vector<KnownFailure>& known) {
   for (const KnownFailure& failure : known) {
-    const bool on_device = glob_match(failure.device, device) || glob_match(failure.device + ":*", device);
-    if (!failure.is_builtin && on_device && glob_match(failure.id, id) && covers(failure, symptom)) return &failure;
+    if (failure.is_builtin) continue;
+    const std::string start = failure.id.substr(0, failure.id.find_first_of("*?[\\"));
+    by_start_[start].push_back(&failure);
+    lengths_.insert(start.size());
   }
-  return nullptr;
+}
+
+const KnownFailure* KnownIndex::find(const std::string& id, const std::string& device, Symptom symptom) const {
+  const KnownFailure* first = nullptr;
+  for (auto length = lengths_.begin(); length != lengths_.upper_bound(id.size()); ++length) {
+    const auto rows = by_start_.find(std::string_view(id).substr(0, *length));
+    if (rows == by_start_.end()) continue;
+    const auto found = std::ranges::find_if(rows->second, [&](const KnownFailure* failure) {
+      const bool on_device = glob_match(failure->device, device) || glob_match(failure->device + ":*", device);
+      return on_device && glob_match(failure->id, id) && covers(*failure, symptom);
+    });
+    if (found != rows->second.end() && (first == nullptr || *found < first)) first = *found;
+  }
+  return first;
 }
 
 }  // namespace opcheck

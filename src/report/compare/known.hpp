@@ -1,7 +1,9 @@
 // Failures that somebody has looked at and accepts for now.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,8 +29,20 @@ inline constexpr const char* kKnownHelp =
 std::vector<KnownFailure> known_in(const Json& document);
 /// Each of `sources` is a file, or the word "builtin".
 std::vector<KnownFailure> read_known(const std::vector<std::string>& sources);
-/// Null if none matches. `symptom` is None for lost coverage, and for a finding about the machine.
-const KnownFailure* find_known(const std::vector<KnownFailure>& known, const std::string& id, const std::string& device,
-                               Symptom symptom);
+
+/// A broken GPU fails everything, and a file may list it all. So an id is held only against the rows that start as it
+/// does.
+class KnownIndex {
+ public:
+  explicit KnownIndex(const std::vector<KnownFailure>& known);
+
+  /// The first row that matches, or null. `symptom` is None for lost coverage, and for a finding about the machine.
+  const KnownFailure* find(const std::string& id, const std::string& device, Symptom symptom) const;
+
+ private:
+  /// By what comes before the first wildcard, with which any id that they match starts.
+  std::map<std::string, std::vector<const KnownFailure*>, std::less<>> by_start_;
+  std::set<size_t> lengths_;  // of those starts
+};
 
 }  // namespace opcheck

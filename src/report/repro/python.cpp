@@ -203,7 +203,8 @@ std::string python_reproducer(const Failure& failure, const std::string& own_fol
   const Context& context = failure.test.context;
   std::string call = fill_template("report/repro/python/call.py.in", call_data(failure.test, saved));
   // Only what lies around an operand may show these two.
-  const bool is_surrounded = (failure.symptom == Symptom::Nan && !failure.shows_poison) || failure.symptom == Symptom::OutOfBounds;
+  const bool is_surrounded =
+      (failure.symptom == Symptom::Nan && !failure.shows_poison) || failure.symptom == Symptom::OutOfBounds;
   if (!is_guarded(failure.test) && is_surrounded) {
     std::string lines;
     for (const auto& [name, tensor] : failure.args.operands()) {

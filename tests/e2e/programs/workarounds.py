@@ -67,6 +67,32 @@ def matmul_into_strided_out(s):
     return (s.out.copy_(s.a @ s.b) == 5).all()
 
 
+@cure("Call it without out, and copy the result.")
+def matmul_vector_into_strided_out(s):
+    return (s.storage[::2].copy_(s.a @ s.b) == 5).all()
+
+
+@cure("Call it without out, and copy the result.")
+def gelu_into_strided_out(s):
+    return torch.equal(s.out.copy_(F.gelu(s.x)), s.x)
+
+
+@cure("Pass contiguous operands.")
+def int_mm_of_expanded(s):
+    return (torch._int_mm(s.a.contiguous(), s.b) == 240).all()
+
+
+@cure("Compute in float32.")
+def convolution_gradient_bfloat16_channels_last(s):
+    return torch.equal(s.gradient(torch.float32), s.expected)
+
+
+@cure("Pass input.contiguous().")
+def group_norm_frozen_input_crash(s):
+    exec(s.PROGRAM.replace("(x)", "(x.contiguous())"), variables := {})
+    return not variables["x"].is_contiguous()
+
+
 @cure("Pass fused=False.")
 def fused_sgd_half(s):
     s.parameter.detach().fill_(1)
