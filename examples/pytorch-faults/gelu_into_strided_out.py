@@ -1,4 +1,4 @@
-"""gelu writes an out with gaps as if it were contiguous.
+"""gelu leaves an out that is not contiguous as it was.
 
 Seen on PyTorch 2.13.0's CPU build, in opcheck's cases gelu/*/3way-*.
 """

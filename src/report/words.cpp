@@ -83,6 +83,8 @@ std::string call_text(const stored::Call& call) {
                                                                                      : "dynamic");
   }
   if (call.grad) text += ", with its gradients";
+  if (const auto frozen = call.written.find("frozen"); frozen != call.written.end())
+    text += " but for " + compact(*frozen);
   if (!call.autocast.empty()) text += ", under autocast to " + call.autocast;
   const auto settings = call.written.find("settings");
   return settings != call.written.end() ? fmt::format("{}, with {}", text, compact(*settings)) : text;

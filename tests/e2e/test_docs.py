@@ -37,7 +37,9 @@ def test_the_python_page_shows_real_output(opcheck):
     env = {**opcheck.env, "PYTHONPATH": str(ROOT / "python"), "PATH": f"{BUILD}:{os.environ['PATH']}"}
     for code, shown in examples:
         command = [tool("torch-2.13.0") / "bin/python", "-c", f"import opcheck, torch\n{code}"]
-        printed = subprocess.run(command, env=env, cwd=opcheck.folder, capture_output=True, text=True, check=False).stderr
+        printed = subprocess.run(
+            command, env=env, cwd=opcheck.folder, capture_output=True, text=True, check=False
+        ).stderr
         assert [line for line in shown.splitlines() if line.removesuffix("...)") not in printed] == []
 
 

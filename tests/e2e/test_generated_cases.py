@@ -43,12 +43,18 @@ def tensor(*shape):
 
 
 def repeated_cases(opcheck):
-    cases = json.loads(opcheck("list", "linear", "--device=torch:cpu", "--case=float32/3way-*", "--json", "-").out)["cases"]
-    shapes = {c["id"]: c["args"]["input"]["shape"] for c in cases if c.get("grad") and "weight" not in c.get("frozen", [])}
+    cases = json.loads(opcheck("list", "linear", "--device=torch:cpu", "--case=float32/3way-*", "--json", "-").out)[
+        "cases"
+    ]
+    shapes = {
+        c["id"]: c["args"]["input"]["shape"] for c in cases if c.get("grad") and "weight" not in c.get("frozen", [])
+    }
     return [f"--case={name}" for name, shape in shapes.items() if shape[:1] == [1029] and 0 not in shape][:4]
 
 
-@pytest.mark.parametrize("how", ["", "up", "lost-rows", *(pytest.param(h, marks=pytest.mark.slow) for h in ("down", "nan"))])
+@pytest.mark.parametrize(
+    "how", ["", "up", "lost-rows", *(pytest.param(h, marks=pytest.mark.slow) for h in ("down", "nan"))]
+)
 def test_one_wrong_repetition_shows(opcheck, how):
     run = opcheck("linear", *repeated_cases(opcheck), *on_cpu(), "--investigate", 0, env=plant(opcheck, how))
     entries = run.report["cases"]

@@ -129,7 +129,11 @@ CALLS = [
         (row, call(op, **args, out=tensor("float32", 8, strides=[2])), [])
         for row, op, args in (
             ("gelu_into_strided_out", "gelu", {"input": tensor("float32", 8)}),
-            ("matmul_vector_into_strided_out", "matmul", {"input": tensor("float32", 5), "other": tensor("float32", 5, 8)}),
+            (
+                "matmul_vector_into_strided_out",
+                "matmul",
+                {"input": tensor("float32", 5), "other": tensor("float32", 5, 8)},
+            ),
         )
     ),
     (None, call("median", input=tensor("float32", 4, 9, strides=[0, 1]), dim=1), forward(["negated"])),

@@ -41,7 +41,9 @@ def run(opcheck, *command, code=0, env=None):
     variables["PYTHONPATH"] = f"{ROOT / 'python'}:{variables['PYTHONPATH']}"
     variables["PATH"] = f"{BUILD}:{os.environ['PATH']}"
     variables = {name: str(value) for name, value in variables.items()}
-    done = subprocess.run(command, env=variables, cwd=opcheck.folder, capture_output=True, text=True, timeout=600, check=False)
+    done = subprocess.run(
+        command, env=variables, cwd=opcheck.folder, capture_output=True, text=True, timeout=600, check=False
+    )
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout
 
@@ -105,8 +107,12 @@ def test_pytest_fails_the_tests_with_a_wrong_operator(opcheck):
         (["-k", "without_pytorch"], 0, "1 passed"),
         (["--opcheck-device", "cpu"], 4, ""),
         (["--opcheck", "-k", "right"], 3, "Nothing was judged"),
-        pytest.param(["--opcheck", "--opcheck-device=cpu", "-k", "right or unjudged"], 3, "INCOMPLETE", marks=pytest.mark.slow),
-        pytest.param(["--opcheck", "--opcheck-device=cpu", "-k", "right or without"], 0, "PASS tests", marks=pytest.mark.slow),
+        pytest.param(
+            ["--opcheck", "--opcheck-device=cpu", "-k", "right or unjudged"], 3, "INCOMPLETE", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            ["--opcheck", "--opcheck-device=cpu", "-k", "right or without"], 0, "PASS tests", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_pytest_exits_with_0_only_if_it_is_not_asked_or_has_judged_all(opcheck, words, code, text):

@@ -171,7 +171,9 @@ class Check:
         name, example = self.checked.name, self.example
         self.judge(example.trials())
         if not self.wrong:
-            return f"{name} could not be judged on the example: {self.undone[Trial()]}" if Trial() in self.undone else ""
+            return (
+                f"{name} could not be judged on the example: {self.undone[Trial()]}" if Trial() in self.undone else ""
+            )
         for _ in range(SHRINKINGS):
             tried = {*self.right, *self.wrong, *self.undone}
             smaller = [trial for trial in dict.fromkeys(example.smaller(self.smallest())) if trial not in tried]

@@ -16,7 +16,9 @@ def conditions_of(example: Example, wrong: list[Trial]) -> dict[str, Condition]:
     found: dict[str, Condition] = {"the gradient is taken": lambda t: t.gradient is not None}
     found["the incoming gradient is not contiguous"] = lambda t: t.gradient not in (None, "contiguous")
     for number, name in enumerate(example.names):
-        found[f"{name} is not contiguous"] = lambda t, n=number: bool(t.layout and t.layout[0] == n and t.layout[1] != "offset")  # type: ignore[misc]
+        found[f"{name} is not contiguous"] = lambda t, n=number: bool(
+            t.layout and t.layout[0] == n and t.layout[1] != "offset"
+        )  # type: ignore[misc]
     found["an input is not contiguous"] = lambda t: bool(t.layout and t.layout[1] != "offset")
     for layout in sorted({t.layout for t in wrong if t.layout}):
         found[f"{example.names[layout[0]]} is {layout[1]}"] = lambda t, own=layout: t.layout == own  # type: ignore[misc]
@@ -46,7 +48,7 @@ def shared_by(example: Example, wrong: list[Trial], right: list[Trial]) -> str:
         for words, holds in conditions_of(example, wrong).items()
         if all(map(holds, wrong))
     }
-    choices = [((words,), met) for words, met in meeting.items()]
+    choices: list[tuple[tuple[str, ...], frozenset[int]]] = [((words,), met) for words, met in meeting.items()]
     choices += [((a, b), meeting[a] & meeting[b]) for a, b in itertools.combinations(meeting, 2)]
     words, met = min(choices, key=lambda choice: len(choice[1]) + 2 * len(choice[0]), default=((), frozenset()))
     if not words or 2 * len(met) >= len(right):

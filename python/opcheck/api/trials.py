@@ -46,7 +46,7 @@ class Example:
         self.arguments, self.names = arguments, names
         self.tensors = list(tensors_in(arguments))
         self.values = [tensor.detach().cpu() for tensor in self.tensors]
-        kept = [t for t in self.values if is_ordered(t) or t.element_size() == 1 and t.is_floating_point()]
+        kept = [t for t in self.values if is_ordered(t) or (t.element_size() == 1 and t.is_floating_point())]
         fixed = {size for t in kept for size in t.shape}
         fixed |= {int(t.max()) + more for t in kept if is_ordered(t) and t.numel() for more in (0, 1)}
         self.sizes = sorted({size for t in self.tensors for size in t.shape if size > 1} - fixed)
@@ -78,11 +78,20 @@ class Example:
         def suits(tensor: torch.Tensor, layout: str) -> bool:
             return tensor.numel() > 1 and (layout == "offset" or not arranged(tensor, layout).is_contiguous())
 
-        return [(n, layout) for n, t in enumerate(self.values) for layout in LAYOUTS if t.element_size() > 1 and suits(t, layout)]
+        return [
+            (n, layout)
+            for n, t in enumerate(self.values)
+            for layout in LAYOUTS
+            if t.element_size() > 1 and suits(t, layout)
+        ]
 
     def hard_values(self) -> list[tuple[int, str]]:
         """Only for a tensor with both signs. Any other may be a scale, a probability or a mask."""
-        signed = [n for n, t in enumerate(self.values) if t.is_floating_point() and not self.is_kept[n] and t.isfinite().all() and (t < 0).any() and (t > 0).any()]
+        signed = [
+            n
+            for n, t in enumerate(self.values)
+            if t.is_floating_point() and not self.is_kept[n] and t.isfinite().all() and (t < 0).any() and (t > 0).any()
+        ]
         return [(number, values) for number in signed for values in VALUES]
 
     def trials(self) -> list[Trial]:

@@ -46,8 +46,12 @@ def extremes(output: torch.Tensor, rows: int, period: int) -> tuple[torch.Tensor
         return blocks[0], blocks[0]
     parts = as_real(blocks).to(torch.uint8) if output.dtype == torch.bool else as_real(blocks)
     is_nan = parts != parts
-    least = parts.masked_fill(is_nan, math.inf).amin(0).where(~is_nan.all(0), parts[0]) if is_nan.any() else parts.amin(0)
-    low, high = (torch.view_as_complex(end.contiguous()) if output.is_complex() else end for end in (least, parts.amax(0)))
+    least = (
+        parts.masked_fill(is_nan, math.inf).amin(0).where(~is_nan.all(0), parts[0]) if is_nan.any() else parts.amin(0)
+    )
+    low, high = (
+        torch.view_as_complex(end.contiguous()) if output.is_complex() else end for end in (least, parts.amax(0))
+    )
     return low.to(output.dtype), high.to(output.dtype)
 
 
@@ -86,7 +90,9 @@ class Repeated(Variant):
         if not all(torch.equal(bits_of(old), bits_of(new)) for old, (new, _) in zip(before, made.values())):
             raise Lacking("an operand has changed")
         Repeated.greatest = {label: high for label, (_, high) in ends.items()}
-        self.differs = any(not torch.equal(bits_of(on_host(low)), bits_of(on_host(high))) for low, high in ends.values())
+        self.differs = any(
+            not torch.equal(bits_of(on_host(low)), bits_of(on_host(high))) for low, high in ends.values()
+        )
         return {label: low for label, (low, _) in ends.items()}
 
     def observations(self) -> dict[str, Any]:

@@ -214,7 +214,9 @@ class ReferencedCapture(Capture):
     def size(self) -> int:
         return sum(tensor.numel() * tensor.element_size() for tensor in self.inputs.values())
 
-    def with_gradients(self, names: list[str], strides: dict[str, Any], meaning: Callable[[Exception], Exception] | None = None) -> ReferencedCapture:
+    def with_gradients(
+        self, names: list[str], strides: dict[str, Any], meaning: Callable[[Exception], Exception] | None = None
+    ) -> ReferencedCapture:
         """A further call on copies, with seeded gradients for the outputs in `strides`. Those are None if contiguous.
         `meaning` gives what to raise for an exception of that call."""
         if self.objects:
@@ -232,7 +234,7 @@ class ReferencedCapture(Capture):
         def gradient(output: torch.Tensor, seed: int) -> torch.Tensor:
             return with_strides(seeded_gradient(output, seed), None if incoming else used[seed - call.seed])
 
-        with (raising(meaning) if meaning else further_calls(device)), with_autograd(), warnings.catch_warnings():
+        with raising(meaning) if meaning else further_calls(device), with_autograd(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             outputs = call.run(lambda **arguments: self.subject.make(arguments), operands, device, gradient)
         twin.constants = [name for name, t in operands.items() if is_inexact(t) and name not in names]
@@ -291,7 +293,9 @@ class ReferencedCapture(Capture):
             count = next((i for i, name in enumerate(names) if name != f"arg{i}"), len(names))
             return [arguments[name] for name in names[:count]], {name: arguments[name] for name in names[count:]}
 
-        return ReferenceEstimator(self.gradient_call or self.as_call(), self.inputs, self.outputs, [], self.referenced, prepare)
+        return ReferenceEstimator(
+            self.gradient_call or self.as_call(), self.inputs, self.outputs, [], self.referenced, prepare
+        )
 
     def as_call(self) -> Call:
         keywords = {n: None if n in self.objects else self.in_call(n, value) for n, value in self.arguments.items()}

@@ -29,7 +29,8 @@ from .trial import Survey, Trial
 HALVES = (torch.bfloat16, torch.float16)
 # The first two are opposite, so that each element at a tie or a threshold is seen on both of its sides.
 TRIALS = [(1, 1), (1, -1), (2, 1), (3, 1)]
-# In a chain of pointwise steps the drawn errors may cancel, and no neighbour makes up for that. A miss there gets these.
+# In a chain of pointwise steps the drawn errors may cancel, and no neighbour makes up for that. Nor does one where a
+# gradient reads a saved sum that its whole row shares. A miss there gets these.
 MORE_TRIALS = [(seed, 1) for seed in range(4, 10)]
 OPAQUE = 2.0**-18
 # The worst case of a long sum hides errors that an estimate shows. A kernel's bound counts up to this share of its result.
@@ -184,7 +185,7 @@ class Estimator:
             return {}
         changes = {label: torch.zeros(value.shape, dtype=torch.float64) for label, value in reference.items()}
         trials = TRIALS if self.survey.roundings else TRIALS[:2] if self.survey.choices or self.promoted else []
-        is_chain = self.survey.roundings > 1 and not self.survey.sums
+        is_chain = self.survey.roundings > 1 and (not self.survey.sums or bool(self.call.differentiates))
         for seed, sign in (trials + (MORE_TRIALS if modes and is_chain else []))[:most_trials]:
             for label, value in self.run(arithmetic, Draws(seed, sign)).items():
                 if label in changes:
@@ -342,9 +343,7 @@ class Estimator:
                 native = self.natively(change)
             except Exception:
                 continue
-            radii = self.radii(
-                results, self.arithmetic_of(["half-intermediates"]) or self.plain_arithmetic(), [], None
-            )
+            radii = self.radii(results, self.arithmetic_of(["half-intermediates"]) or self.plain_arithmetic(), [], None)
             for label, value in results.items():
                 if is_inexact(value):  # garbage moves far in a trial too
                     radii[label] = radii[label].minimum((value.abs() + typical(value)) / 20)

@@ -399,7 +399,10 @@ def around_each_optimizer_step(before: Callable[[Any], None], after: Callable[[]
     hide_from_dynamo(before)
     hide_from_dynamo(after)
     optimizers = sys.modules["torch.optim.optimizer"]
-    return [optimizers.register_optimizer_step_pre_hook(pre_hook), optimizers.register_optimizer_step_post_hook(post_hook)]
+    return [
+        optimizers.register_optimizer_step_pre_hook(pre_hook),
+        optimizers.register_optimizer_step_post_hook(post_hook),
+    ]
 
 
 def shares_kernel_with_cpu(operator: Operator, device: torch.device) -> bool:

@@ -9,9 +9,9 @@ namespace opcheck {
 Covered covering_cases(const Operator& op, Tier tier) {
   // In elements that the catalogue judges. Some 2^15 take as long as an empty call does.
   constexpr double kQuickBudget = 0x1p16;
-  const double most_when_quick = op.needs_pytorch() && is_brief_when_quick(op) ? 1e5 : 3e5;
   constexpr double kStandardBudget = 0x1p15;
   const bool is_quick = tier == Tier::Quick;
+  const double most = is_slow_to_judge(op) ? (is_quick ? 1e5 : 1.5e5) : is_quick ? 3e5 : 7e5;
   const Factors factors(op);
   const LevelClasses classes(op, factors, tier);
   const auto realise = [&](const ArrayRow& row) {

@@ -97,7 +97,12 @@ double weight_of_inner_calls(const Case& c) {
 bool has_sound_limit(const Case& c) {
   // Some singular values of so many lie close together, and the gradient divides by their distance.
   if (c.op->name == "linalg_svd" && c.context.grad && part_of(c.dtype()) == DType::Float32) return c.elements() <= 512;
+  // Equal terms all round the same way, which the trials for a norm's gradient do not.
+  if (c.op->name == "vector_norm" && c.context.grad && c.args.tensor("input").layout().has_zero_stride() &&
+      c.elements() > 128)
+    return false;
   if (!(is_half(c.dtype()) || c.context.autocast) || !needs_oracle(c)) return true;
+  if (c.op->name == "grid_sample" && c.context.grad && c.args.tensor("input").size(1) > 256) return false;
   // A sum in a half type stalls after so many terms of one sign, and a count of ties leaves float16's range.
   return std::ranges::none_of(c.args.operands(), [&](const auto& operand) {
     const Tensor& tensor = operand.second;
@@ -250,7 +255,9 @@ class Factors::Maker {
       c.in_place = true;
     } else if (form == "into out") {
       if (c.args.elements() > kMostJudged) return decline("form");
-      const bool is_strided = level("out's layout") == 1;
+      // PyTorch 2.13 would write so far outside it that later cases crash (triangle_into_strided_out).
+      const bool is_unsafe = (op_.name == "tril" || op_.name == "triu") && c.args.tensor("input").rank() > 3;
+      const bool is_strided = !is_unsafe && level("out's layout") == 1;
       c = with_out(std::move(c), is_strided
                                      ? std::optional(random_.pick(std::array{Transposed, Sliced, Stepped, Offset}))
                                      : std::nullopt);

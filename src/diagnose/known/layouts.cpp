@@ -18,10 +18,7 @@ std::optional<std::array<int64_t, 2>> element_at(const Layout& out, int64_t dist
   return distance == 0 ? std::optional(place) : std::nullopt;
 }
 
-/// A result that goes to the start of `out`'s storage reaches its gaps, and leaves its last elements as they were.
-bool is_written_without_gaps(const Failure& f) {
-  return f.args.has("out") && !f.args.tensor("out").layout().is_dense() && !f.call.context.grad;
-}
+bool has_strided_out(const Failure& f) { return f.args.has("out") && !f.args.tensor("out").layout().is_dense(); }
 
 }  // namespace
 
@@ -61,11 +58,14 @@ bool matmul_into_strided_out(const Failure& f) {
 }
 
 bool matmul_vector_into_strided_out(const Failure& f) {
-  return f.input().rank() == 1 && f.args.tensor("other").rank() == 2 && is_written_without_gaps(f);
+  return f.input().rank() == 1 && f.args.tensor("other").rank() == 2 && has_strided_out(f);
 }
 
 bool gelu_into_strided_out(const Failure& f) {
-  return f.args.text("approximate") == "none" && f.input().layout().is_dense() && is_written_without_gaps(f);
+  return f.args.text("approximate") == "none" && has_strided_out(f) &&
+         f.every_miss([&](const WrongOutput& /*output*/, const Miss& miss) {
+           return gave(miss, f.args.tensor("out").real(miss.index));
+         });
 }
 
 /// Its result holds whatever the memory did.

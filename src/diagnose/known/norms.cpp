@@ -215,6 +215,13 @@ bool group_norm_channels_last(const Failure& f) {
 /// The input's gradient is proportional to its channel's weight, in whose place it takes what lies so many elements
 /// from the first. That is known only where it is another weight.
 bool batch_norm_gradient_strided_weight(const Failure& f) {
+  const auto has_gaps = [&](const char* name) { return f.args.has(name) && !f.args.tensor(name).layout().is_dense(); };
+  // The running statistics are read in the same way. They bear on the gradients of input and weight.
+  if (f.call.op != nullptr && !f.args.flag("training") && (has_gaps("running_mean") || has_gaps("running_var"))) {
+    return std::ranges::all_of(f.outputs, [&](const WrongOutput& output) {
+      return f.is_gradient_of(output, "input", 0) || f.is_gradient_of(output, "weight", 1);
+    });
+  }
   if (!f.args.has("weight") || f.args.tensor("weight").layout().is_dense()) return false;
   const Tensor& weight = f.args.tensor("weight");
   const int64_t stride = weight.layout().strides.back();

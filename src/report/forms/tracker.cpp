@@ -48,11 +48,25 @@ std::string rocm_component(const stored::Finding& finding) {
                                               : "HIP";
 }
 
+/// Of collect_env's text, the lines that say something: none that is empty or unknown, and of the 40 about the CPU
+/// only its name. The attached report has them all.
+std::string telling_lines(const std::string& versions) {
+  std::vector<std::string> kept;
+  bool is_about_cpu = false;
+  for (const std::string& text : split(versions, '\n')) {
+    is_about_cpu = text == "CPU:" || (is_about_cpu && !text.starts_with("Versions of"));
+    const bool says_little = text.empty() || text.ends_with(": N/A") || text.ends_with("Could not collect");
+    if (is_about_cpu ? text == "CPU:" || text.starts_with("Model name") : !says_little) kept.push_back(text);
+  }
+  return join(kept, "\n");
+}
+
 /// What every tracker's template takes. The `issue` of a stored report is not trusted to be safe Markdown.
 Json issue_data(const stored::Report& report, const IssueRequest& request) {
   const Issue issue = issue_of(report, request.choice);
   const std::vector<ReportedProblem> problems = ranked_problems(report, request.choice);
-  const std::string versions = report.environment.pytorch.collect_env.value_or(issue.versions);
+  const auto& collected = report.environment.pytorch.collect_env;
+  const std::string versions = collected ? telling_lines(*collected) : issue.versions;
   Json data{{"title", line(issue.title)},
             {"description", issue.describe_the_bug},
             {"steps", issue.steps_to_reproduce},

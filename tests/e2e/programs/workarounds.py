@@ -110,7 +110,7 @@ def layer_norm_gradient_half(s):
     return (gradient(F.layer_norm(s.x.float(), [2], s.weight.float(), s.bias.float()).sum(), s.bias) == 65536).all()
 
 
-@cure("Pass weight.contiguous().")
+@cure("Make them contiguous.")
 def batch_norm_gradient_strided_weight(s):
     normalised = (s.x - s.x.mean(0)) / (s.x.var(0, unbiased=False) + 1e-5).sqrt() * s.weight
     cured = F.batch_norm(s.x, None, None, s.weight.contiguous(), training=True)
