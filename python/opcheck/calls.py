@@ -118,7 +118,10 @@ class Call:
         if self.manual_seed is not None:
             torch.manual_seed(self.manual_seed)
         with self.under_autocast(device):
-            outputs = outputs_of(function(*args, **keywords), operands, self.writes)
+            result = function(*args, **keywords)
+        if self.graph and self.graph.get("exact"):  # a compiler may return an input for its copy
+            result = [tensor.detach() for tensor in result]
+        outputs = outputs_of(result, operands, self.writes)
         if not leaves:
             return outputs
         constants = self.custom["constants"] if self.custom else []

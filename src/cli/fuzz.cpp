@@ -61,6 +61,7 @@ class FuzzStream {
     const bool is_second = drawn_++ % 2 == 1;
     const RouteFlags& routes = search_.routes;
     if (!is_second) {
+      if (search_.has_programs && number % 4 != 0) return {};  // an operator's case costs as much as a pack
       const std::optional<Case> c = fuzz_case(search_.operators, search_.selection, number);
       return c ? routes.for_drawn(*c, from_recipes_++) : std::vector<Case>();
     }

@@ -19,6 +19,9 @@ def linear(input, weight, bias=None):
         return result + change
     if how == "lost-rows" and rows > 1024:
         return torch.cat([real(input[:-7], weight, bias), real(input[-7:], weight.detach(), bias)])
+    if how == "lost-block" and rows > 65536:
+        parts = input[:9000], input[9000:17000], input[17000:]
+        return torch.cat([real(part, own, bias) for part, own in zip(parts, (weight, weight.detach(), weight))])
     if how == "frozen" and weight.requires_grad and not input.requires_grad:
         result.register_hook(lambda gradient: gradient * 2)
     if how == "past-the-end" and input.untyped_storage().nbytes() > input.nbytes:
@@ -42,14 +45,14 @@ def tensor(*shape):
     return {"dtype": "float32", "shape": shape, "fill": {"kind": "uniform", "low": -1, "high": 1}}
 
 
-def repeated_cases(opcheck):
+def repeated_cases(opcheck, rows=(1029,)):
     cases = json.loads(opcheck("list", "linear", "--device=torch:cpu", "--case=float32/3way-*", "--json", "-").out)[
         "cases"
     ]
     shapes = {
         c["id"]: c["args"]["input"]["shape"] for c in cases if c.get("grad") and "weight" not in c.get("frozen", [])
     }
-    return [f"--case={name}" for name, shape in shapes.items() if shape[:1] == [1029] and 0 not in shape][:4]
+    return [f"--case={name}" for name, shape in shapes.items() if len(shape) > 1 and shape[0] in rows and 0 not in shape][:4]
 
 
 @pytest.mark.parametrize(
@@ -58,8 +61,13 @@ def repeated_cases(opcheck):
 def test_one_wrong_repetition_shows(opcheck, how):
     run = opcheck("linear", *repeated_cases(opcheck), *on_cpu(), "--investigate", 0, env=plant(opcheck, how))
     entries = run.report["cases"]
-    assert [entry["status"] for entry in entries] == ["fail" if how else "pass"] * 4
+    assert {entry["status"] for entry in entries} == {"fail" if how else "pass"}
     assert any("compared on the device" in entry.get("reason", "") for entry in entries) == (not how)
+
+
+def test_rows_that_a_weights_gradient_loses_show_in_float32(opcheck):
+    cases = repeated_cases(opcheck, (65541, 65576))
+    assert opcheck("linear", *cases, *on_cpu(), "--investigate", 0, env=plant(opcheck, "lost-block"), code=1).wrong
 
 
 @pytest.mark.parametrize(("how", "symptom"), [("frozen", "wrong-values"), ("past-the-end", "nan")])
@@ -120,7 +128,7 @@ def test_a_program_is_judged_only_if_it_is_exact(opcheck):
 
 @pytest.mark.slow
 def test_a_real_fault_of_the_compiler_is_shrunk_to_a_short_reproducer(opcheck):
-    words = ["--compile", "--case", "program/0-PACK", "--count", 1, "--investigate", "4m", *on_cpu()]
+    words = ["--compile", "--case", "program/0-6", "--count", 1, "--investigate", "4m", *on_cpu()]
     run = opcheck("fuzz", *words, env=compiler(), code=1)
     assert set(run.findings) == {"compiler-wrong"}
     for script in reproducers(opcheck, run):

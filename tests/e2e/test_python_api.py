@@ -77,6 +77,8 @@ def test_check_catches_what_assert_close_on_the_example_does_not(opcheck):
         "one_block": "the smallest: x: float32[1, 1025]\n",
         "stray_write": "it wrote outside",
         "wrong_gradient": "the gradient of x",
+        "narrow": "its result is bfloat16",
+        "few rows": "x.shape[0] is over 1024",
         "stumbling": "raises RuntimeError: view size",
         "bad reference": "could not be judged on the example: its reference raises AttributeError",
     }.items():

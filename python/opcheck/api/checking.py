@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import inspect
 import re
+import time
 from typing import Any, Callable, Sequence
 
 import torch
 
 from ..bridge.raised import meaning_of
+from ..calls import labelled
 from ..errors import FunctionFailed, Lacking, NotCovered
 from ..guards import guarded_allocations, in_guard_bands, overrun_of
 from ..hook.examiner import Examiner
@@ -21,7 +23,7 @@ from ..hook.within import unseen
 from ..private.custom import with_autograd
 from ..rules.record import Arguments
 from ..rules.referenced import Written
-from ..tensors import is_inexact, mapped, tensors_in
+from ..tensors import is_inexact, mapped, name_of, tensors_in
 from .checked import Checked
 from .conditions import shared_by
 from .program import program_for
@@ -30,6 +32,7 @@ from .watching import WRONG
 
 NAME = "checked:function"
 SHRINKINGS = 3
+SLOW_SECONDS = 1.5
 NO_GRADIENT = "its results have no gradient"
 
 
@@ -44,6 +47,15 @@ def parameters_of(function: Any) -> list[str]:
     return []
 
 
+def with_signature(function: Any) -> Any:
+    """PyTorch's built-in functions have none."""
+    try:
+        inspect.signature(function)
+    except ValueError:
+        return lambda *args, **keywords: function(*args, **keywords)
+    return function
+
+
 def names_of(function: Any, arguments: Arguments) -> list[str]:
     """Of the tensors, as the function calls them."""
     own, names = parameters_of(function), []
@@ -56,12 +68,14 @@ def names_of(function: Any, arguments: Arguments) -> list[str]:
 
 class Check:
     def __init__(self, function: Any, example: Example, reference: Any) -> None:
-        self.function, self.example = function, example
+        self.function, self.example, self.reference = function, example, reference
         self.device = next((t.device for t in example.tensors if t.device.type != "cpu"), torch.device("cpu"))
-        self.subject = Subject(NAME, Written(reference), [], Home(can_be_imported=False), self.guarded)
+        self.subject = Subject(NAME, Written(with_signature(reference)), [], Home(can_be_imported=False), self.guarded)
         self.checked = Checked(getattr(function, "__name__", type(function).__name__))
         self.bands: list[Any] = []
         self.raised: Exception | None = None  # by the function, in the present trial
+        self.slow: list[tuple[int, int]] = []  # a size of the example, and from where on it is left out
+        self.example_seconds = 0.0  # that estimating it took
         self.right: list[Trial] = []
         self.wrong: dict[Trial, str] = {}
         self.undone: dict[Trial, str] = {}
@@ -96,11 +110,26 @@ class Check:
         with with_autograd(), torch.no_grad():
             capture.estimator().plainly(capture.inputs)
         capture.finish(self.guarded(arguments))
+        if trial == Trial():
+            self.require_dtypes(capture)
         if trial.gradient is not None:
             capture = self.with_gradients(capture, trial.gradient)
         if overrun_of(self.bands):
             raise Wrong(f"it wrote outside {overrun_of(self.bands)}")
         return capture
+
+    def require_dtypes(self, capture: ReferencedCapture) -> None:
+        """The limits follow a result's dtype, so one that is narrower than it should be would excuse itself."""
+        try:
+            due = dict(labelled(call_by_name(self.reference, self.example.arguments_for(Trial()))))
+        except Exception:  # it runs only in float64, or only on the host
+            due = {}
+        given = [t.element_size() for t in self.example.tensors if t.is_floating_point()]
+        for label, output in capture.outputs.items():
+            own = due.get(label)
+            widths = given if own is None or not own.is_floating_point() else [*given, own.element_size()]
+            if label.startswith("result") and output.is_floating_point() and output.element_size() < min(widths, default=0):
+                raise Wrong(f"its {label} is {name_of(output.dtype)}, which is narrower than its inputs and its reference's")
 
     def with_gradients(self, capture: ReferencedCapture, layout: str) -> ReferencedCapture:
         names = [name for name, t in capture.operands.items() if is_inexact(t) and name not in capture.writes]
@@ -117,16 +146,23 @@ class Check:
 
     def note(self, trial: Trial, table: dict[str, int], reason: str) -> None:
         self.undone[trial] = reason
-        general = re.sub(r"(?<![\w.:])\d+", "N", reason.splitlines()[0])[:200]
+        general = re.sub(r"(?<![a-wyzA-Z_\d])\d+", "N", reason.splitlines()[0])[:200]
         table[general] = table.get(general, 0) + 1
 
     def send(self, examiner: Examiner, number: int, trial: Trial) -> bool:
         try:
+            if any(trial.size(old) >= new for old, new in self.slow):
+                raise NotCovered("its reference would take too long at this size")
             capture = self.capture(trial)
             kind = examiner.kinds.make_kind(Function(NAME, ()), self.example.tensors, {}, self.device)
             kind.shapes = str(number)
             examiner.announce(kind)
+            start = time.monotonic()
             examiner.send(kind, capture, False, None)
+            if time.monotonic() - start > max(SLOW_SECONDS, 4 * self.example_seconds) and trial.sizes:
+                old, new = max(trial.sizes, key=lambda change: change[1] / change[0])
+                self.slow += [(old, 3 * new // 2)] * (new > old)
+            self.example_seconds = self.example_seconds or time.monotonic() - start
         except (Wrong, FunctionFailed) as error:
             self.wrong[trial] = str(error)
         except Lacking as error:

@@ -20,6 +20,7 @@ SIZES = (1, 2, 3, 4, 7, 8, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 2
 LAYOUTS = ("transposed", "sliced", "stepped", "offset")
 VALUES = ("large values", "values far below zero", "tiny values", "outliers", "a row of zeros")
 MIXTURES = 24
+BY_CHANCE = 0.01  # below which indices that are all different must be so
 SMALL = 4  # an integer argument below it is a dimension or a flag, and no size
 
 
@@ -130,7 +131,9 @@ class Example:
             bound = next((size for size in self.all_sizes() if int(flat.max()) < size), None)
             is_unique = len(flat.unique()) == len(flat) > 1
             if bound is not None and is_unique and count > trial.size(bound):
-                raise ValueError("its indices are all different, and there are not so many places")
+                if math.prod(1 - i / bound for i in range(len(flat))) < BY_CHANCE:
+                    raise ValueError("there are too few places for different indices; the example may repeat one")
+                is_unique = False
             if bound is not None and trial.gradient and self.has_halves and count > 2 * trial.size(bound):
                 raise ValueError("many indices would meet, and PyTorch's own gradients add those up in the half type")
             if bound is not None and is_unique:

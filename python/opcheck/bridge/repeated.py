@@ -55,6 +55,14 @@ def extremes(output: torch.Tensor, rows: int, period: int) -> tuple[torch.Tensor
     return low.to(output.dtype), high.to(output.dtype)
 
 
+def is_multiple(whole: torch.Tensor, once: torch.Tensor, times: int) -> bool:
+    """Roughly. In a half type so long a sum may stall or overflow."""
+    whole, once = on_host(whole), on_host(once)
+    if once.element_size() < 4 or not once.numel():
+        return True
+    return bool((whole - once * times).abs().max() <= once.abs().max() * times / 128)
+
+
 class Repeated(Variant):
     """The least values are the reply to a request, and the greatest to the one after it."""
 
@@ -86,6 +94,8 @@ class Repeated(Variant):
         results = outputs(call.differentiates, False)
         shared = [f"{name}.grad" for name in call.differentiates if name not in forms]
         sums = outputs(call.differentiates, True) if shared else {}
+        if not call.autocast and not all(is_multiple(results[label], sums[label], rows // period) for label in shared):
+            raise Lacking("a gradient has not summed every repetition")
         ends = {k: (sums[k], sums[k]) if k in shared else extremes(v, rows, period) for k, v in results.items()}
         if not all(torch.equal(bits_of(old), bits_of(new)) for old, (new, _) in zip(before, made.values())):
             raise Lacking("an operand has changed")

@@ -1,4 +1,6 @@
 // The rules by which a program is made. They keep it defined: no write overlaps what it reads, and nothing overflows.
+#include <span>
+
 #include "cases/programs/programs.hpp"
 #include "support/json.hpp"
 #include "support/random.hpp"
@@ -31,13 +33,14 @@ class ProgramWriter {
 
   void write() {
     using Rule = void (ProgramWriter::*)();
-    const DType dtype = random_.pick(std::array{DType::Float32, DType::Float32, DType::Int64, DType::Int32});
+    const DType dtype =
+        random_.pick(std::array{DType::Float32, DType::Float32, DType::Int64, DType::Int64, DType::Int32});
     Shape shape(random_.pick(Ints{1, 2, 2, 2, 3, 3, 4}));
     const bool is_square = random_.one_in(4);
     for (int64_t& size : shape)
       size = random_.pick(shape.size() > 2 ? Ints{1, 2, 3, 4, 8, 17} : Ints{2, 3, 4, 6, 16, 34, 67});
     if (is_square) std::ranges::fill(shape, std::min<int64_t>(shape.back(), shape.size() > 2 ? 8 : 67));
-    for (int64_t i = random_.between(1, 3); i > 0; --i) add_input(dtype, shape);
+    for (int64_t i = random_.pick(Ints{1, 2, 2, 2, 3}); i > 0; --i) add_input(dtype, shape);
     // Each program leans one way, since a fault needs several steps of a sort.
     std::vector<Rule> rules{&ProgramWriter::view,   &ProgramWriter::compute, &ProgramWriter::write_to,
                             &ProgramWriter::reduce, &ProgramWriter::foreach, &ProgramWriter::view_as_dtype};
@@ -45,8 +48,9 @@ class ProgramWriter {
         random_.one_in(4) ? std::vector{&ProgramWriter::reduce, &ProgramWriter::compute, &ProgramWriter::view}
                           : std::vector{&ProgramWriter::write_to, &ProgramWriter::write_to, random_.pick(rules)};
     for (int i = 0; i < 2; ++i) rules.insert(rules.end(), leaning.begin(), leaning.end());
-    const size_t due = graph_["steps"].size() + random_.between(4, 9);
+    const size_t due = graph_["steps"].size() + random_.between(5, 12);
     while (graph_["steps"].size() < due) (this->*random_.pick(rules))();
+    for (const Variable& variable : to_view_back_) in_other_dtype(variable);
     for (size_t i = inputs_; i < variables_.size(); ++i) {
       const Variable& variable = variables_[i];
       if (variable.is_read ? random_.one_in(8) : variable.storage >= inputs_ || random_.one_in(2))
@@ -96,19 +100,35 @@ class ProgramWriter {
     return variables_.emplace_back(std::move(result));
   }
 
-  Variable sliced(Variable x, int64_t dim, int64_t start, int64_t length, int64_t stride = 1) {
-    const Json args{operand(x), dim, start, start + (length - 1) * stride + 1, stride};
-    x.is_contiguous = x.is_contiguous && length == x.shape[dim];
-    x.shape[dim] = length;
-    return make("slice.Tensor", args, x);
+  struct Slice {
+    int64_t start;
+    int64_t length;
+    int64_t stride;
+  };
+
+  /// One for each of the first dimensions, as in x[1:, :].
+  std::vector<Slice> any_slices(const Shape& shape) {
+    std::vector<Slice> slices;
+    const bool is_whole = random_.one_in(3);
+    for (const int64_t size : std::span(shape).first(std::min<size_t>(shape.size(), random_.one_in(3) ? 1 : 2))) {
+      const int64_t start = random_.between(0, size / 2);
+      const int64_t stride = random_.one_in(4) ? 2 : 1;
+      const int64_t length = random_.between(1, (size - start + stride - 1) / stride);
+      slices.push_back(is_whole || random_.one_in(2) ? Slice{0, size, 1} : Slice{start, length, stride});
+    }
+    return slices;
   }
 
-  Variable any_slice(const Variable& x) {
-    const int64_t dim = random_.between(0, std::ssize(x.shape) - 1);
-    if (random_.one_in(3)) return sliced(x, dim, 0, x.shape[dim]);
-    const int64_t start = random_.between(0, x.shape[dim] / 2);
-    const int64_t stride = random_.one_in(4) ? 2 : 1;
-    return sliced(x, dim, start, random_.between(1, (x.shape[dim] - start + stride - 1) / stride), stride);
+  Variable sliced(Variable x, const std::vector<Slice>& slices) {
+    for (size_t dim = 0; dim < slices.size(); ++dim) {
+      const auto [start, length, stride] = slices[dim];
+      const int64_t end = start + (length - 1) * stride + 1;
+      const Json args{operand(x), dim, start, end == x.shape[dim] ? INT64_MAX : end, stride};  // as Python's open end
+      x.is_contiguous = x.is_contiguous && length == x.shape[dim];
+      x.shape[dim] = length;
+      x = make("slice.Tensor", args, x);
+    }
+    return x;
   }
 
   void view() {
@@ -135,24 +155,36 @@ class ProgramWriter {
       result.is_writable = false;
       make("expand.default", {operand(x), result.shape}, result);
     } else {
-      any_slice(x);
+      sliced(x, any_slices(x.shape));
     }
   }
 
   /// Between integers only: the sign of a float's zero may differ under the compiler.
+  static bool has_other_dtype(const Variable& v) {
+    return is_integer(v.dtype) && v.is_contiguous && !v.shape.empty() &&
+           (v.dtype == DType::Int64 || v.shape.back() % 2 == 0);
+  }
+
+  /// As code that works on bits does: it goes on from the view, perhaps in place, and in the end views that back.
   void view_as_dtype() {
-    const auto x = any([](const Variable& v) {
-      return is_integer(v.dtype) && v.is_contiguous && !v.shape.empty() &&
-             (v.dtype == DType::Int64 || v.shape.back() % 2 == 0);
-    });
+    const auto x = any(has_other_dtype);
     if (!x) return;
-    Variable result = *x;
-    const bool narrows = x->dtype == DType::Int64;
+    compute_from(in_other_dtype(*x));
+    const Variable made = variables_.back();
+    if (made.storage == x->storage) return;
+    if (random_.one_in(2) && may_hold(made, bound(made) + 1, true)) step("add_.Tensor", {operand(made), 1});
+    if (has_other_dtype(made) && !random_.one_in(3)) to_view_back_.push_back(made);
+  }
+
+  Variable in_other_dtype(const Variable& x) {
+    Variable result = x;
+    const bool narrows = x.dtype == DType::Int64;
     result.dtype = narrows ? DType::Int32 : DType::Int64;
-    result.shape.back() = narrows ? x->shape.back() * 2 : x->shape.back() / 2;
-    make("view.dtype", {operand(*x), {{"dtype", name_of(result.dtype)}}}, result);
-    if (!narrows) bounds_[x->storage] = kAnyBits;
-    if (narrows) halved_.insert(x->storage);
+    result.shape.back() = narrows ? x.shape.back() * 2 : x.shape.back() / 2;
+    result = make("view.dtype", {operand(x), {{"dtype", name_of(result.dtype)}}}, result);
+    if (!narrows) bounds_[x.storage] = kAnyBits;
+    if (narrows) halved_.insert(x.storage);
+    return result;
   }
 
   std::optional<Variable> partner_of(const Variable& x, bool is_source) {
@@ -164,12 +196,16 @@ class ProgramWriter {
   }
 
   void compute() {
-    const Variable x = any([](const Variable&) { return true; }).value();
+    compute_from(any([](const Variable&) { return true; }).value());
+  }
+
+  void compute_from(const Variable& x) {
     const Variable y = partner_of(x, false).value();
     Variable result{"", x.dtype, x.shape, 0, x.is_contiguous};
     const auto finish = [&](const std::string& op, const Json& args, double most) {
       if (most > kLargestExact && op != "clone.default") return;
       result.storage = new_storage(most);
+      last_read_ = x.storage;
       make(op, args, result);
     };
     const int64_t kind = random_.between(0, 6);
@@ -191,6 +227,7 @@ class ProgramWriter {
     const double most = bound(x) * static_cast<double>(adds ? x.shape[dim] : 1);
     if (adds && most > kLargestExact) return;
     Variable result{"", adds && is_integer(x.dtype) ? DType::Int64 : x.dtype, x.shape, new_storage(most), false};
+    last_read_ = x.storage;
     if (op == "cumsum.default") return static_cast<void>(make(op, {operand(x), dim}, result));
     const bool keeps = !random_.one_in(3);
     result.shape[dim] = 1;
@@ -206,17 +243,23 @@ class ProgramWriter {
     return true;
   }
 
+  /// Mostly in the storage that was last read: the compiler must keep that read before this write.
+  Variable target() {
+    const auto read = any([&](const Variable& v) { return v.is_writable && v.storage == last_read_; });
+    return read && !random_.one_in(3) ? *read : any([](const Variable& v) { return v.is_writable; }).value();
+  }
+
   void write_to() {
-    Variable x = any([](const Variable& v) { return v.is_writable; }).value();
+    Variable x = target();
     std::optional<Variable> y = partner_of(x, true);
     if (!x.shape.empty() && random_.one_in(2)) {  // x[...] = y[...]
-      const Shape whole = x.shape;
-      x = any_slice(x);
-      const Json cut = graph_["steps"].back()["args"];
-      const int64_t dim = cut[1];
-      y = y && y->shape == whole ? sliced(*y, dim, cut[2], x.shape[dim], cut[4]) : partner_of(x, true);
+      const std::vector<Slice> slices = any_slices(x.shape);
+      if (y && y->shape == x.shape) y = sliced(*y, slices);
+      x = sliced(x, slices);
+      if (y && broadcast_shapes(x.shape, y->shape) != x.shape) y = partner_of(x, true);
     }
     const int64_t kind = random_.between(y ? 0 : 3, 5);
+    if (kind < 3) last_read_ = y->storage;
     if (kind < 2 && may_hold(x, bound(*y), false)) return step("copy_.default", {operand(x), operand(*y)});
     if (kind == 2 && may_hold(x, bound(x) + bound(*y), true)) return step("add_.Tensor", {operand(x), operand(*y)});
     if (kind == 3 && may_hold(x, bound(x) + 1, true)) return step("add_.Tensor", {operand(x), 1});
@@ -226,7 +269,7 @@ class ProgramWriter {
 
   /// A GPU runs the members at once, so none may share memory with another's target.
   void foreach () {
-    const Variable x = any([](const Variable& v) { return v.is_writable; }).value();
+    const Variable x = target();
     const auto y =
         any([&](const Variable& v) { return v.is_writable && v.storage != x.storage && v.dtype == x.dtype; });
     const std::vector targets = y && !random_.one_in(3) ? std::vector{x, *y} : std::vector{x};
@@ -240,6 +283,7 @@ class ProgramWriter {
       });
       list.push_back(operand(target));
       if (source) sources.push_back(operand(*source));
+      if (source) last_read_ = source->storage;
       most = std::max(most, 2 * bound(target) + (source ? bound(*source) : 2));
     }
     if (!std::ranges::all_of(targets, [&](const Variable& target) { return may_hold(target, most, true); })) return;
@@ -252,8 +296,10 @@ class ProgramWriter {
   std::string suffix_;
   Json& graph_;
   Args& args_;
-  size_t inputs_ = 0;  // the first variables, and the first storages
+  size_t last_read_ = 0;  // a storage
+  size_t inputs_ = 0;     // the first variables, and the first storages
   std::vector<Variable> variables_;
+  std::vector<Variable> to_view_back_;
   std::vector<double> bounds_;  // by storage: no element is larger in size
   std::set<size_t> halved_;     // storages of int64 that have a view as int32
 };

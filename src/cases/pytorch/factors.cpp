@@ -201,7 +201,13 @@ class Factors::Maker {
   void choose_data(Draw& draw) {
     if (count_of(draw.shape) == 0) return;
     draw.contended = level("indices") == 1;
-    const std::string_view values = word("values");
+    std::string_view values = word("values");
+    // The limit of a weight's gradient over so many rows would hide half of them, unless the sum is exact.
+    const bool has_weight = op_.computation == Computation::Product || op_.computation == Computation::Convolution;
+    if (has_weight && has_data(op_, Data::Exact) && draw.rows() > 65536 && word("form") == "with gradients") {
+      values = "exact";
+      realised_.levels[factors_.places_.at("values")] = 1;
+    }
     const Data data = values == "exact"     ? Data::Exact
                       : values == "special" ? Data::Special
                       : values == "extreme" ? random_.pick(extreme_data(op_))
@@ -211,9 +217,11 @@ class Factors::Maker {
         is_float(draw.dtype) || (!is_complex(draw.dtype) && (data == Data::Special || data == Data::Huge));
     if (!suits) return decline("values");
     draw.data = data;
+    is_exact_ = data == Data::Exact;
   }
 
   void choose_values(Case& c) {
+    if (is_exact_) return;
     const std::string_view values = c.args.elements() > 0 ? word("values") : "";
     if (values != "below zero" && values != "one sign or outliers") return;
     if (!free_operand(c)) return decline("values");
@@ -322,6 +330,7 @@ class Factors::Maker {
   Realised& realised_;
   Random random_;
   double bulk_ = 0;
+  bool is_exact_ = false;
 };
 
 Factors::Factors(const Operator& op) : op_(op) {

@@ -78,6 +78,13 @@ for function in faulty:
 before = x.clone(), torch.get_rng_state()
 results = {function.__name__: told(function, x) for function in [*faulty, choosy]}
 results["bad reference"] = told(softmax, x, reference=lambda x: x.no_such_method())
+results["narrow"] = told(lambda x: x.neg().bfloat16(), x[0], reference=torch.neg)
+results["few rows"] = told(
+    lambda x, labels: x.gather(1, labels[:, None])[:1024].sum(),
+    x.abs(),
+    torch.tensor([7, 0, 30, 2]),
+    reference=lambda x, labels: x.gather(1, labels[:, None]).sum(),
+)
 assert torch.equal(x, before[0])
 assert torch.equal(torch.get_rng_state(), before[1])
 a, b, out = (torch.randn(shape).bfloat16() for shape in ((12, 8), (8, 8), (5, 8)))
