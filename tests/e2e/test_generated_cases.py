@@ -52,7 +52,9 @@ def repeated_cases(opcheck, rows=(1029,)):
     shapes = {
         c["id"]: c["args"]["input"]["shape"] for c in cases if c.get("grad") and "weight" not in c.get("frozen", [])
     }
-    return [f"--case={name}" for name, shape in shapes.items() if len(shape) > 1 and shape[0] in rows and 0 not in shape][:4]
+    return [
+        f"--case={name}" for name, shape in shapes.items() if len(shape) > 1 and shape[0] in rows and 0 not in shape
+    ][:4]
 
 
 @pytest.mark.parametrize(

@@ -128,8 +128,14 @@ class Check:
         for label, output in capture.outputs.items():
             own = due.get(label)
             widths = given if own is None or not own.is_floating_point() else [*given, own.element_size()]
-            if label.startswith("result") and output.is_floating_point() and output.element_size() < min(widths, default=0):
-                raise Wrong(f"its {label} is {name_of(output.dtype)}, which is narrower than its inputs and its reference's")
+            if (
+                label.startswith("result")
+                and output.is_floating_point()
+                and output.element_size() < min(widths, default=0)
+            ):
+                raise Wrong(
+                    f"its {label} is {name_of(output.dtype)}, which is narrower than its inputs and its reference's"
+                )
 
     def with_gradients(self, capture: ReferencedCapture, layout: str) -> ReferencedCapture:
         names = [name for name, t in capture.operands.items() if is_inexact(t) and name not in capture.writes]

@@ -28,8 +28,9 @@ TEST_SUITE("case sets") {
   TEST_CASE("each has the cases that its release had, and no others" * doctest::test_suite("sweeps")) {
     // A released row never changes: against a baseline of that release, a case that joined it would be a regression.
     const CaseSets pinned{
-        {1, "109859 7d68db995e755a9a"}, {2, "65823 56b5b10d36a39087"},  // released with 0.2.0
-        {3, "X"},
+        {1, "109859 7d68db995e755a9a"},
+        {2, "65823 56b5b10d36a39087"},  // released with 0.2.0
+        {3, "118641 c39c439b0232af96"},
     };
     CaseSets found = case_sets_of(all_operators());
     CHECK(found.size() == pinned.size());
