@@ -4,7 +4,8 @@ The package travels inside the program too, and needs no NumPy. It takes Python 
 oracle 1.13, and the hook 2.1. Importing it loads no PyTorch.
 """
 
-from .api.checked import Checked, check
+from .api.check import check
+from .api.checked import Checked
 from .api.watching import Watched, watch
 from .references import reference
 

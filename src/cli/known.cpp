@@ -14,7 +14,10 @@ std::string symptoms_of(const KnownFault& fault) {
   return join(names, ", ");
 }
 
-std::string_view devices_of(const KnownFault& fault) { return fault.is_on_gpus_too ? "the CPU and GPUs" : "the CPU"; }
+std::string_view devices_of(const KnownFault& fault) {
+  if (!fault.is_on_the_cpu) return "GPUs";
+  return fault.is_on_gpus_too ? "the CPU and GPUs" : "the CPU";
+}
 
 std::string fault_as_text(const KnownFault& fault) {
   return fmt::format("{}: {} on {}, PyTorch {}\n  {}\n  Symptoms: {}\n  Workaround: {}\n{}", fault.id,

@@ -20,6 +20,7 @@ struct KnownFault {
   std::string link = {};
   bool is_compiled = false;     // whether it is on the route torch-compile, and not on torch
   bool is_on_gpus_too = false;  // only where PyTorch's source shows that a GPU runs the same faulty lines
+  bool is_on_the_cpu = true;
 };
 
 const std::vector<KnownFault>& known_faults();

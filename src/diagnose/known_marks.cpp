@@ -62,7 +62,7 @@ bool shows(const KnownFault& fault, const Entry& entry) {
 void mark_known_faults(Evidence& evidence, const std::string& device, const std::string& pytorch_version) {
   for (const KnownFault& fault : known_faults()) {
     if (!is_listed(fault.releases, release_of(pytorch_version))) continue;
-    if (!fault.is_on_gpus_too && !(device + ":").starts_with("torch:cpu:")) continue;
+    if (!((device + ":").starts_with("torch:cpu:") ? fault.is_on_the_cpu : fault.is_on_gpus_too)) continue;
     for (Entry& entry : evidence.entries) {
       // By any other route, PyTorch's own kernel is not what ran.
       const bool is_candidate =

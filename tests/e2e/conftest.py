@@ -70,9 +70,9 @@ def compiler(*faults):
     return {**planted(), **cache, "PLANT_COMPILER": " ".join(faults)}
 
 
-def run_script(path, version="2.13.0", env=None):
+def run_script(path, version="2.13.0", env=None, words=()):
     variables = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
-    return subprocess.run([python(version), path], env=variables, capture_output=True, text=True, check=False)
+    return subprocess.run([python(version), path, *words], env=variables, capture_output=True, text=True, check=False)
 
 
 def reproducers(opcheck, run):

@@ -6,6 +6,7 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
 from conftest import compiler, planted, python, run_script
 
 HERE = Path(__file__).parent
@@ -182,12 +183,18 @@ def test_a_row_accepts_its_own_fault_and_no_other_in_the_same_call(opcheck):
     assert not surprises, "\n".join(surprises)
 
 
-def test_each_fault_is_there_and_its_workaround_cures_it(opcheck):
-    table = opcheck("known", "--markdown", code=0).out
+@pytest.mark.parametrize("devices", ["the CPU", "GPUs"])
+def test_each_fault_is_there_and_its_workaround_cures_it(opcheck, request, devices):
+    table = "\n".join(
+        row for row in opcheck("known", "--markdown", code=0).out.splitlines() if f"0 on {devices} " in row
+    )
+    if devices == "GPUs":
+        request.getfixturevalue("stand_in")
     stated = dict(re.findall(r"pytorch-faults/(\w+)\.py.* \| (.*) \|$", table, re.MULTILINE))
-    done = run_script(HERE / "programs/workarounds.py", env=compiler())
+    done = run_script(HERE / "programs/workarounds.py", env=compiler() if devices == "the CPU" else {}, words=stated)
     assert done.returncode == 0, done.stderr
     outcomes = json.loads(done.stdout)
+    assert outcomes
     for row in re.findall(r"pytorch-faults/(\w+)\.py.*With AVX-512", table):  # it is there only on some CPUs
         outcomes[row][0] = 1
     assert outcomes == {row: [1, words, True] for row, words in stated.items()}

@@ -60,7 +60,7 @@ def test_a_known_fault_is_marked_after_a_new_one_in_every_form_and_only_it_is_ac
 def test_another_fault_in_the_same_operator_and_dtype_is_not_known(opcheck):
     words = ["grid_sample", "sgd", "--quick", "--dtype", "bfloat16", *on_cpu(), "--known", "builtin"]
     assert opcheck(*words, code=0).wrong
-    run = opcheck(*words, env=planted(kernels=["brighter-samples", "wild-step"]), code=1)
+    run = opcheck(*words, env=planted(kernels=["brighter-samples", "brighter-volumes", "wild-step"]), code=1)
     assert {entry["op"] for entry in run.wrong} == {"grid_sample", "sgd"}
     assert not any("known" in entry for entry in run.wrong)
 
@@ -121,6 +121,18 @@ def test_on_a_gpu_only_a_fault_in_shared_code_is_known(opcheck, stand_in):
     words = ["--device", "torch:cuda", "--python", python(), "--investigate", 0, "--known", "builtin"]
     run = opcheck("run", opcheck.write([KNOWN, huge]), *words, env={"STAND_IN_WRONG": "fmod.Tensor:nan"}, code=1)
     assert [entry.get("known") for entry in run.wrong] == ["margin_loss_empty_batch", None]
+
+
+def test_running_statistics_are_known_only_to_stay_as_they_were(opcheck, stand_in):
+    def tensor(*shape, **layout):
+        return {"dtype": "float32", "shape": shape, "fill": {"kind": "uniform", "low": 1, "high": 2}, **layout}
+
+    args = {name: tensor(8) for name in ("weight", "bias", "running_var")}
+    args.update(input=tensor(5, 8, 4), running_mean=tensor(8, strides=[2]), training=True)
+    words = ["run", opcheck.write({"op": "batch_norm", "args": args}), "--device", "torch:cuda", "--python", python()]
+    words += ["--investigate", 0, "--known", "builtin"]
+    assert opcheck(*words, code=0).wrong[0]["known"] == "batch_norm_strided_statistics"
+    assert "known" not in opcheck(*words, env={"STAND_IN_WRONG": "cudnn_batch_norm:nan"}, code=1).wrong[0]
 
 
 def test_known_faults_alone_pass_only_once_accepted(opcheck):

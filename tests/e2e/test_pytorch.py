@@ -152,7 +152,9 @@ def test_a_miss_that_a_mode_explains_is_imprecise_and_fails_under_strict(opcheck
 
 @older
 @pytest.mark.parametrize("script", sorted((ROOT / "examples/pytorch-faults").glob("*.py")), ids=lambda path: path.stem)
-def test_the_kept_reproducers_still_fail(script):
+def test_the_kept_reproducers_still_fail(request, script):
+    if 'device="cuda"' in script.read_text():
+        request.getfixturevalue("stand_in")
     done = run_script(script)
     assert done.returncode == 1, done.stderr
     assert "expected" in done.stdout.lower()

@@ -27,7 +27,8 @@ def names_of(program, root=ROOT):
         return subprocess.run([program, *words], capture_output=True, text=True, check=True).stdout
 
     commands = re.findall(r"^  ([a-z]+)  +[A-Z]", output("--help").split("Commands (")[1], re.MULTILINE)
-    listed = re.findall(r"^    (\S+)  \[", output("list", "*", "--large", "--device", "torch:cpu"), re.MULTILINE)
+    named = output("list", "*", "--case", "*", "--large", "--device", "torch:cpu")  # with those that no tier runs
+    listed = re.findall(r"^    (\S+)  \[", named, re.MULTILINE)
     return {
         "cases": sorted(listed),
         "flags": sorted(

@@ -127,9 +127,15 @@ def test_nearly_every_triple_of_traits_has_a_case(opcheck):
     cases = [{trait for trait in traits_of(c) if trait[1] is not None} for c in json.loads(listed.out)["cases"]]
     traits = sorted(set().union(*cases) - {("keys", 0), ("depth", 0), ("mask", False)}, key=str)
     assert len(traits) == 22
-    for strength, share in ((2, 1), (3, 0.97)):
-        due = [set(some) for some in itertools.combinations(traits, strength) if len(dict(some)) == strength]
-        assert sum(any(some <= case for case in cases) for some in due) >= share * len(due)
+
+    def due(strength):
+        return [set(some) for some in itertools.combinations(traits, strength) if len(dict(some)) == strength]
+
+    def missing(strength):
+        return [some for some in due(strength) if not any(some <= case for case in cases)]
+
+    assert missing(2) == [{("depth", 256), ("keys", 1024)}]  # beyond the size limit
+    assert len(missing(3)) <= 0.03 * len(due(3))
 
 
 def test_opinfo_finds_a_wrong_gradient_and_names_what_it_lacks(opcheck):

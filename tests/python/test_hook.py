@@ -80,7 +80,9 @@ class PendingCalls(unittest.TestCase):
 class Sampler(unittest.TestCase):
     def setUp(self):
         options = types.SimpleNamespace(devices=["cpu"])
-        self.link = types.SimpleNamespace(options=options, counters=[0] * 4096, tell=lambda message: None)
+        self.link = types.SimpleNamespace(
+            options=options, counters=[0] * 4096, tell=lambda message: None, is_closed=False
+        )
         self.kinds = Kinds(self.link)
 
     def kind_of(self, operator, *args):

@@ -241,8 +241,8 @@ class ReferencedCapture(Capture):
         twin.constants += [label for label in unused if label not in operands]
         outputs.update({f"{n}.grad": torch.zeros_like(operands[n]) for n in names if f"{n}.grad" not in outputs})
         twin.outputs = {label: Selection()(label, output) for label, output in outputs.items()}
+        twin.note_echo()  # of the forward call
         twin.gradient_call = call
-        twin.note_echo()
         twin.context = {**self.context, "grad": layout or True, "seed": call.seed}
         return twin
 

@@ -185,7 +185,8 @@ class Estimator:
             return {}
         changes = {label: torch.zeros(value.shape, dtype=torch.float64) for label, value in reference.items()}
         trials = TRIALS if self.survey.roundings else TRIALS[:2] if self.survey.choices or self.promoted else []
-        is_chain = self.survey.roundings > 1 and (not self.survey.sums or bool(self.call.differentiates))
+        shares_a_sum = bool(self.call.differentiates) and not self.survey.has_products
+        is_chain = self.survey.roundings > 1 and (not self.survey.sums or shares_a_sum)
         for seed, sign in (trials + (MORE_TRIALS if modes and is_chain else []))[:most_trials]:
             for label, value in self.run(arithmetic, Draws(seed, sign)).items():
                 if label in changes:

@@ -112,7 +112,8 @@ ArrayRow CoveringArray::row_with(const Tuple& tuple, bool is_greedy, bool is_pla
   Tuple order(factors_.size());
   std::iota(order.begin(), order.end(), 0);
   for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random_.between(0, static_cast<int64_t>(i))]);
-  if (is_plain) std::ranges::stable_partition(order, [&](size_t factor) { return factors_[factor].is_costly; });
+  if (is_plain)
+    std::stable_partition(order.begin(), order.end(), [&](size_t factor) { return factors_[factor].is_costly; });
   for (const size_t factor : order) {
     if (row.levels[factor] != ArrayRow::kUnused) continue;
     const bool is_costly = factors_[factor].is_costly;

@@ -294,7 +294,8 @@ class Factors::Maker {
       c = with_float32_weights(std::move(c));
     } else if (precision == "a float32 operand" && is_half(c.dtype()) && is_moderate &&
                c.args.tensor("other").rank() > 0) {
-      c = with_operand(std::move(c), c.args.has("out") && random_.one_in(2) ? "out" : "other", widened);
+      const char* const operand = c.args.has("out") && random_.one_in(2) ? "out" : "other";
+      c = with_operand(std::move(c), operand, widened);
     } else {
       decline("precision");
     }

@@ -37,6 +37,7 @@ bool nll_loss_many_rows_float16(const Failure& f);
 
 // norms.cpp
 bool batch_norm_gradient_strided_weight(const Failure& f);
+bool batch_norm_strided_statistics(const Failure& f);
 bool group_norm_channels_last(const Failure& f);
 bool layer_norm_gradient_half(const Failure& f);
 

@@ -235,4 +235,12 @@ bool batch_norm_gradient_strided_weight(const Failure& f) {
   });
 }
 
+bool batch_norm_strided_statistics(const Failure& f) {
+  return f.every_miss([&](const WrongOutput& output, const Miss& miss) {
+    if (output.label != "running_mean" && output.label != "running_var") return false;
+    const Tensor& before = f.args.tensor(output.label);
+    return !before.layout().is_dense() && gave(miss, before.real(miss.index));
+  });
+}
+
 }  // namespace opcheck::known

@@ -231,9 +231,12 @@ def five_in_a_hundred(right, *args):
     return tuple(None if gradient is None else gradient * 1.05 for gradient in right(*args))
 
 
-@fault("brighter-samples", "grid_sampler_2d")
 def samples_too_much(right, image, *args):
     return right(image, *args) + 100 * (image.element_size() == 2)
+
+
+fault("brighter-samples", "grid_sampler_2d")(samples_too_much)
+fault("brighter-volumes", "grid_sampler_3d")(samples_too_much)
 
 
 @fault("negated-samples", "grid_sampler_2d")

@@ -196,6 +196,11 @@ def compiled_unique_strides(s):
     return torch.equal(cured(s.x), torch.unique(s.x, dim=1))
 
 
+@cure("Make them contiguous.")
+def batch_norm_strided_statistics(s):
+    return torch.allclose(s.updated(torch.zeros(64, device="cuda")[::2].contiguous()), s.expected, atol=1e-5)
+
+
 def outcome(script):
     variables, status = {}, 0
     torch.use_deterministic_algorithms(False)  # one script turns it on
@@ -208,7 +213,5 @@ def outcome(script):
 
 
 with contextlib.redirect_stdout(sys.stderr):
-    outcomes = {
-        path.stem: outcome(path) for path in (Path(__file__).parents[3] / "examples/pytorch-faults").glob("*.py")
-    }
+    outcomes = {row: outcome(Path(__file__).parents[3] / f"examples/pytorch-faults/{row}.py") for row in sys.argv[1:]}
 print(json.dumps(outcomes))

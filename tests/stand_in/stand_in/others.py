@@ -100,6 +100,17 @@ def in_float32(operator, *args, **keywords):
     return narrowed(result, args[0].dtype) if args[0].is_floating_point() else result
 
 
+@kernel("erf_", "gelu_")
+def in_place_in_float32(operator, x, **keywords):
+    return x.copy_(operator(widened(x), **keywords))
+
+
+@kernel("median.dim")
+def median(operator, x, *args, **keywords):
+    """The CPU's reads beyond an expanded tensor."""
+    return operator(x.contiguous(), *args, **keywords)
+
+
 @kernel("record_stream")
 def record_stream(*_):
     """No block is used again while a stream may need it."""
