@@ -13,6 +13,7 @@
 #include "support/lenient_json.hpp"
 #include "support/log.hpp"
 #include "support/parallel.hpp"
+#include "tensor/stored_values.hpp"
 #include "tensor/tensor_files.hpp"
 
 namespace opcheck {
@@ -23,12 +24,27 @@ std::string label_of(const Json& json, size_t number) {
   return fmt::format("case {}{}", number, id && id->json().is_string() ? fmt::format(" ({})", quote(id->text())) : "");
 }
 
+/// What has been read or generated for the entries of one report.
+struct Sources {
+  std::map<const Operator*, std::vector<Case>> builtin;
+  std::map<std::string, std::vector<Case>> saved;  // by path
+};
+
+/// A file holds one case, or many under their entries' ids.
+Case saved_case(const std::string& path, const std::string& id, uint64_t seed, Sources& sources) {
+  if (!sources.saved.contains(path)) sources.saved[path] = read_case_files({path}, seed);
+  const std::vector<Case>& cases = sources.saved[path];
+  const auto found = cases.size() == 1 ? cases.begin() : std::ranges::find(cases, id, &Case::id);
+  if (found == cases.end()) throw UsageError(fmt::format("{} has no case {}", printable(path), quote(id)));
+  return *found;
+}
+
 /// A report keeps a case whole unless it had to be cut to size; a built-in one can then be found by its id.
-std::optional<Case> case_of_entry(const Field& entry, uint64_t seed, const std::string& report,
-                                  std::map<const Operator*, std::vector<Case>>& builtin) {
+std::optional<Case> case_of_entry(const Field& entry, uint64_t seed, const std::string& report, Sources& sources) {
   if (const auto saved = entry.find("saved"); saved && !report.empty())
-    return read_case_files({parent_of(report) + "/" + saved->text()}, seed).at(0);
+    return saved_case(parent_of(report) + "/" + saved->text(), entry.get("id").text(), seed, sources);
   if (const auto whole = entry.find("case")) return read_case(whole->json(), seed, tensor_files_beside(report));
+  auto& builtin = sources.builtin;
   const Operator* op = find_operator(entry.get("op").text());
   if (op != nullptr && !builtin.contains(op)) builtin[op] = cases_for_pytorch(*op, Tier::Large);
   for (Case c : builtin[op]) {
@@ -45,7 +61,7 @@ std::vector<Case> failing_cases(const Field& report, const std::string& path) {
   const auto seed = run ? static_cast<uint64_t>(run->get("seed").integer()) : kDefaultSeed;
   std::vector<Case> cases;
   std::map<std::string, size_t> places;  // in `cases`, by id
-  std::map<const Operator*, std::vector<Case>> builtin;
+  Sources sources;
   bool in_pytorch = false;
   for (const Field& entry : report.get("cases").items()) {
     const std::string& status = entry.get("status").text();
@@ -54,7 +70,7 @@ std::vector<Case> failing_cases(const Field& report, const std::string& path) {
     // A case may have failed on several routes and devices, or under several algorithms, whose names its entries bear.
     auto place = places.find(entry.get("id").text());
     if (place == places.end()) {
-      std::optional<Case> c = case_of_entry(entry, seed, path, builtin);
+      std::optional<Case> c = case_of_entry(entry, seed, path, sources);
       if (!c) continue;
       place = places.emplace(c->id, cases.size()).first;
       if (place->second == cases.size()) cases.push_back(std::move(*c));
@@ -217,6 +233,16 @@ std::vector<Case> read_case_files(const std::vector<std::string>& paths, uint64_
   }
   complaints.raise();
   return all;
+}
+
+std::string change_of_files(const Case& c) {
+  Tensors tensors = c.expect_outputs.value_or(Tensors());
+  for (const auto& operand : c.args.operands()) tensors.push_back(operand.second);
+  for (const Tensor& tensor : tensors) {
+    if (const StoredValues* values = tensor.stored(); values != nullptr && values->has_changed())
+      return fmt::format("{} has changed since the run began", quote(file_name(values->place().path)));
+  }
+  return "";
 }
 
 std::string write_case_file(const std::vector<Case>& cases) {

@@ -35,4 +35,8 @@ void check_accepted(const Case& c);
 
 std::string write_case_file(const std::vector<Case>& cases);
 
+/// Says which file of the case's large tensors has been written since it was read, if one has. They are read again for
+/// the device and for the reference, so a miss then shows nothing.
+std::string change_of_files(const Case& c);
+
 }  // namespace opcheck

@@ -328,9 +328,7 @@ class Shrinker {
         if (!possible) return t;
         layout.shape.erase(layout.shape.begin() + d);
         layout.strides.erase(layout.strides.begin() + d);
-        const Tensor flat = t.fill() != nullptr ? Tensor(t.dtype(), layout.shape, *t.fill())
-                                                : Tensor(t.dtype(), layout.shape, *t.data());
-        return flat.with_layout(layout.strides, layout.offset);
+        return t.reshaped(layout.shape).with_layout(layout.strides, layout.offset);
       });
       const auto* dim = std::get_if<Scalar>(args.find("dim"));
       if (dim != nullptr && dim->integer() > d) args.set("dim", dim->integer() - 1);

@@ -237,7 +237,7 @@ Tensor read_stored(const Field& field, const TensorFiles& files, std::optional<D
   }
   if (shape && count_of(*shape) != tensor.count())
     field.fail(fmt::format("the file's shape is {}, and not {}", tensor.shape(), *shape));
-  if (shape && *shape != tensor.shape()) tensor = Tensor(tensor.dtype(), *shape, *tensor.data());
+  if (shape && *shape != tensor.shape()) tensor = tensor.reshaped(*shape);
   if (!dtype || *dtype == tensor.dtype()) return tensor;
   for (int64_t i = 0; i < tensor.count(); ++i) {
     if (const std::string problem = misfit(tensor.at(i), *dtype); !problem.empty())

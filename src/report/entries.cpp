@@ -1,6 +1,7 @@
 #include "report/entries.hpp"
 
 #include <map>
+#include <set>
 
 #include "cases/case_json.hpp"
 #include "diagnose/known_faults.hpp"
@@ -82,6 +83,34 @@ std::vector<size_t> by_importance(const Evidence& evidence) {
   return order;
 }
 
+/// The failing cases that the report has no room for. Small ones share files, since a broken GPU fails them all.
+void save_overflow(const std::vector<Entry>& entries, const std::vector<size_t>& overflow, SavedCases& saved,
+                   std::vector<Json>& written) {
+  constexpr size_t kCasesInAFile = 1000;
+  constexpr int64_t kSmall = 1000;  // given values
+  std::vector<Case> cases;
+  std::vector<size_t> members;
+  std::set<std::string> ids;
+  const auto flush = [&] {
+    const std::optional<std::string> path = cases.empty() ? std::nullopt : saved.save_together(cases);
+    for (const size_t member : path ? members : std::vector<size_t>()) written[member]["saved"] = *path;
+    cases.clear();
+    members.clear();
+    ids.clear();
+  };
+  for (const size_t i : overflow) {
+    Case c = for_replay(*entries[i].test, entries[i]);
+    if (c.is_private || c.id != entries[i].id || given_elements(c) > kSmall) {
+      if (const auto paths = saved.save(c)) written[i]["saved"] = paths->test;
+      continue;
+    }
+    if (ids.insert(c.id).second) cases.push_back(std::move(c));  // it may have failed on several routes
+    members.push_back(i);
+    if (cases.size() == kCasesInAFile) flush();
+  }
+  flush();
+}
+
 }  // namespace
 
 int64_t given_elements(const Case& c) {
@@ -157,7 +186,7 @@ Json full_entry(const Entry& entry, SavedCases& saved, bool is_example) {
 void add_entries(const Evidence& evidence, SavedCases& saved, Json& json) {
   std::vector<Json> written(evidence.entries.size());
   size_t used = 0;
-
+  std::vector<size_t> overflow;
   int64_t without_detail = 0;
   for (const size_t i : by_importance(evidence)) {
     const Entry& entry = evidence.entries[i];
@@ -165,11 +194,13 @@ void add_entries(const Evidence& evidence, SavedCases& saved, Json& json) {
     if (used > kEntryBudget) break;
     written[i] = used < kDetailBudget ? full_entry(entry, saved, false) : brief_entry(entry);
     if (used >= kDetailBudget && evidence.fails(entry) && entry.test && !entry.test->is_built_in) {
-      if (const auto paths = saved.save(for_replay(*entry.test, entry))) written[i]["saved"] = paths->test;
+      overflow.push_back(i);
+      used += saved.folder().size() + kBriefEntry;
     }
     without_detail += !passed && entry.test && !written[i].contains("case") ? 1 : 0;
     used += passed ? passing_size(written[i]) : pretty(written[i]).size() + kBriefEntry;
   }
+  save_overflow(evidence.entries, overflow, saved, written);
   // Passing entries are folded all together or not at all, so that a reader need not guess which are listed.
   const bool fold_passes = used > kEntryBudget;
   EntryCounts counts = evidence.unlisted;

@@ -24,6 +24,8 @@ class SavedCases {
   /// Writes the case as a case file with its tensors, and gives their paths from the report's folder. Nothing, after a
   /// warning, if that fails.
   std::optional<Paths> save(const Case& c);
+  /// Writes small cases, whose ids differ, into one case file with their values, and gives its path as `save` does.
+  std::optional<std::string> save_together(const std::vector<Case>& cases);
   /// The case for a report. Its private numbers are marked as withheld, and so are its tensors if they are not saved.
   static Json described(Case c, const std::optional<Paths>& paths);
 
@@ -33,9 +35,13 @@ class SavedCases {
   static std::string values_beside(const std::string& path) { return path.substr(0, path.rfind('.')) + ".values"; }
 
   const std::string& folder() const { return folder_; }
-  bool is_empty() const { return files_.empty(); }
+  bool is_empty() const { return path_.empty(); }
 
  private:
+  /// Gives the name of the new file. Throws UsageError.
+  std::string write(const std::string& stem, const std::string& extension, std::string_view data);
+  std::string from_report(const std::string& name) const;
+
   std::string folder_;
   std::string report_folder_;
   bool is_published_;

@@ -11,11 +11,12 @@
 
 #include "run/archive.hpp"
 #include "run/protocol.hpp"
+#include "tensor/stored_values.hpp"
 
 namespace opcheck::protocol {
 
 /// It goes up with any change to this file.
-inline constexpr uint32_t kMessageVersion = 1;
+inline constexpr uint32_t kMessageVersion = 2;
 
 // cereal calls these after it has read an enum of a reply, which the supervisor will use as an index.
 inline void epilogue(Decoder& /*in*/, const Status& status) { require_one_of(kStatusNames.size(), status); }
@@ -91,27 +92,43 @@ void serialize(Archive& archive, Scalar& number) {
     throw std::runtime_error("a number is of no kind");
 }
 
-/// A tensor travels as its fill or its raw data.
+/// A tensor travels as its fill, its place in a file or its raw data.
 inline void save(Encoder& out, const Tensor& tensor) {
   const Layout& layout = tensor.layout();
-  out(tensor.dtype(), layout.shape, layout.strides, layout.offset, tensor.fill() != nullptr);
-  tensor.fill() != nullptr ? out(*tensor.fill())
-                           : out(cereal::binary_data(tensor.data()->data(), tensor.data()->size()));
+  const StoredValues* stored = tensor.stored();
+  out(tensor.dtype(), layout.shape, layout.strides, layout.offset, tensor.fill() != nullptr, stored != nullptr);
+  if (tensor.fill() != nullptr) {
+    out(*tensor.fill());
+  } else if (stored != nullptr) {
+    out(stored->place().path, stored->place().first);
+  } else {
+    out(cereal::binary_data(tensor.data()->data(), tensor.data()->size()));
+  }
 }
 
 inline void load(Decoder& in, Tensor& tensor) {
   DType dtype{};
   Layout layout;
   bool generated = false;
-  in(dtype, layout.shape, layout.strides, layout.offset, generated);
+  bool stored = false;
+  in(dtype, layout.shape, layout.strides, layout.offset, generated, stored);
   if (!shape_is_valid(layout.shape) || layout.strides.size() != layout.shape.size())
     throw std::runtime_error("a tensor has no valid shape");
-  const int64_t bytes = generated ? 0 : layout.count() * size_of(dtype);
-  in.require(bytes);
-  Fill fill;
-  Bytes data(bytes);
-  generated ? in(fill) : in(cereal::binary_data(data.data(), data.size()));
-  tensor = generated ? Tensor(dtype, layout.shape, std::move(fill)) : Tensor(dtype, layout.shape, std::move(data));
+  const int64_t bytes = layout.count() * size_of(dtype);
+  if (generated) {
+    Fill fill;
+    in(fill);
+    tensor = Tensor(dtype, layout.shape, std::move(fill));
+  } else if (stored) {
+    StoredValues::Place place{.size = bytes};
+    in(place.path, place.first);
+    tensor = Tensor(dtype, layout.shape, std::make_shared<const StoredValues>(std::move(place)));
+  } else {
+    in.require(bytes);
+    Bytes data(bytes);
+    in(cereal::binary_data(data.data(), data.size()));
+    tensor = Tensor(dtype, layout.shape, std::move(data));
+  }
   if (layout != tensor.layout()) tensor = tensor.with_layout(layout.strides, layout.offset);
 }
 

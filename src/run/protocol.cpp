@@ -35,7 +35,7 @@ Message decoded(std::string_view body) {
 /// The supervisor reads their elements, which a fill or a layout from a broken worker would make unsafe.
 void require_plain_values(const Verdict& verdict) {
   const auto is_plain = [](const Tensor& t) {
-    return t.fill() == nullptr && t.layout() == Layout::contiguous(t.shape());
+    return t.data() != nullptr && t.fill() == nullptr && t.layout() == Layout::contiguous(t.shape());
   };
   if (!std::ranges::all_of(verdict.expected, is_plain) || !std::ranges::all_of(verdict.actual, is_plain))
     throw std::runtime_error("an output is not plain data");

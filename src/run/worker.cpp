@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "backends/gpu/vendor_output.hpp"
+#include "cases/case_file.hpp"
 #include "cases/catalogue_call.hpp"
 #include "routes/guarded.hpp"
 #include "routes/table.hpp"
@@ -127,6 +128,10 @@ void Worker::fail_to_start(Obstacle obstacle, bool worth_retrying) {
 }
 
 void Worker::finish_task(Verdict verdict, Feed& feed, std::string answer) {
+  if (const std::optional<Case>& test = tasks_.front().test; test && verdict.status != Status::Pass) {
+    if (const std::string change = change_of_files(*test); !change.empty())
+      verdict = Verdict::skipped(Cause::Other, change);
+  }
   if (verdict.status == Status::Timeout) ++hangs_in_a_row_;
   if (verdict.status != Status::Timeout && verdict.exercised) hangs_in_a_row_ = 0;
   if (hangs_in_a_row_ == kMostHangsInARow)

@@ -3,6 +3,6 @@
 namespace opcheck {
 
 /// CMake reads the project's version from this line.
-inline constexpr const char* kVersion = "0.2.0";
+inline constexpr const char* kVersion = "0.3.0";
 
 }  // namespace opcheck

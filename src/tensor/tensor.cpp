@@ -4,6 +4,7 @@
 
 #include "support/parallel.hpp"
 #include "support/text.hpp"
+#include "tensor/stored_values.hpp"
 #include "tensor/widen.hpp"
 
 namespace opcheck {
@@ -64,6 +65,15 @@ Tensor::Tensor(DType dtype, Shape shape, Bytes data)
   }
 }
 
+Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<const StoredValues> values)
+    : dtype_(dtype),
+      layout_(Layout::contiguous(std::move(shape))),
+      count_(layout_.count()),
+      stored_(std::move(values)) {
+  if (stored_->place().size != count_ * size_of(dtype))
+    throw std::invalid_argument(fmt::format("{} bytes are not a {}", stored_->place().size, describe()));
+}
+
 OPCHECK_DEFINE_COPYING(Tensor);
 
 Tensor Tensor::of(DType dtype, Shape shape, const std::vector<Scalar>& values) {
@@ -78,6 +88,13 @@ Tensor Tensor::with_layout(Ints strides, int64_t offset) const {
   Tensor result = *this;
   result.layout_.strides = std::move(strides);
   result.layout_.offset = offset;
+  if (fill_) result.data_.reset();
+  return result;
+}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  Tensor result = *this;
+  result.layout_ = Layout::contiguous(std::move(shape));
   if (fill_) result.data_.reset();
   return result;
 }
@@ -120,6 +137,7 @@ Scalar Tensor::at(int64_t index) const {
 }
 
 void Tensor::generate(int64_t begin, int64_t count, std::byte* out) const {
+  if (stored_) return stored_->read(begin * size_of(dtype_), count * size_of(dtype_), out);
   if (!layout_.has_zero_stride()) return fill_->generate(dtype_, key_, begin, count, out);
   Layout first = Layout::contiguous(shape());
   for (int64_t d = 0; d < rank(); ++d) {

@@ -11,13 +11,16 @@
 
 namespace opcheck {
 
+class StoredValues;
+
 /// Elements are read by their row-major index. The layout only says how they are to lie in device memory.
-/// A tensor holds its data or generates it on demand, and is cheap to copy either way.
+/// A tensor holds its data, generates it on demand or reads it from its file, and is cheap to copy in any case.
 class Tensor {
  public:
   Tensor() : Tensor(DType::Float32, {}, Fill::constant(0)) {}
   Tensor(DType dtype, Shape shape, Fill fill);
   Tensor(DType dtype, Shape shape, Bytes data);
+  Tensor(DType dtype, Shape shape, std::shared_ptr<const StoredValues> values);
   OPCHECK_DECLARE_COPYING(Tensor);
   static Tensor of(DType dtype, Shape shape, const std::vector<Scalar>& values);
 
@@ -30,13 +33,17 @@ class Tensor {
   int64_t size(int64_t dim) const { return rank() == 0 ? 1 : shape()[dim < 0 ? dim + rank() : dim]; }
   /// Null when the data was given.
   const Fill* fill() const { return fill_.get(); }
-  /// Null while the data is generated on demand.
+  /// Null unless the data stays in a file.
+  const StoredValues* stored() const { return stored_.get(); }
+  /// Null while the data is generated or read on demand.
   const Bytes* data() const { return data_.get(); }
   /// "float32[2, 3]".
   std::string describe() const;
 
   /// A generated tensor repeats its first element along a stride of 0. Given data must already do so.
   Tensor with_layout(Ints strides, int64_t offset) const;
+  /// Contiguous, with the same elements in the same order.
+  Tensor reshaped(Shape shape) const;
   /// Draws from the stream `key`.
   Tensor with_key(uint64_t key) const;
   /// The same tensor, holding its data.
@@ -71,6 +78,7 @@ class Tensor {
   int64_t count_;
   uint64_t key_ = 0;
   std::shared_ptr<const Fill> fill_;
+  std::shared_ptr<const StoredValues> stored_;
   std::shared_ptr<const Bytes> data_;
 };
 

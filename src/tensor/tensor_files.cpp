@@ -8,13 +8,15 @@
 #include "support/json.hpp"
 #include "support/memory.hpp"
 #include "support/text.hpp"
+#include "tensor/stored_values.hpp"
 
 namespace opcheck {
 namespace {
 
 class TensorFile {
  public:
-  explicit TensorFile(const std::string& path) : file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  explicit TensorFile(const std::string& path)
+      : path_(path), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     if (!file_) throw UsageError("cannot read it: " + error_text(errno));
     if (!is_regular_file(path)) throw UsageError("it is no ordinary file");
     size_ = lseek(file_.get(), 0, SEEK_END);
@@ -23,8 +25,7 @@ class TensorFile {
   int64_t size() const { return size_; }
 
   Bytes bytes(int64_t first, int64_t count) const {
-    if (first < 0 || count < 0 || first > size_ || count > size_ - first)
-      throw UsageError(fmt::format("it is cut short: it has {} bytes, and its header needs more", size_));
+    require(first, count);
     if (const int64_t free = count > (64 << 20) ? available_host_memory() : count; count > free) {
       throw UsageError(fmt::format("the tensor takes {}, and {} of memory is free",
                                    size_text(static_cast<double>(count)), size_text(static_cast<double>(free))));
@@ -33,6 +34,20 @@ class TensorFile {
     if (lseek(file_.get(), first, SEEK_SET) < 0 || !read_exactly(file_.get(), data.data(), count))
       throw UsageError("cannot read it: " + error_text(errno));
     return data;
+  }
+
+  /// Row-major and little-endian. A large one stays in the file.
+  Tensor tensor(DType dtype, const Shape& shape, int64_t first) const {
+    constexpr int64_t kLargestRead = 32 << 20;
+    const int64_t count = count_of(shape) * size_of(dtype);
+    if (count <= kLargestRead) return {dtype, shape, bytes(first, count)};
+    require(first, count);
+    return {dtype, shape, std::make_shared<const StoredValues>(StoredValues::Place{real_path(path_), first, count})};
+  }
+
+  void require(int64_t first, int64_t count) const {
+    if (first < 0 || count < 0 || first > size_ || count > size_ - first)
+      throw UsageError(fmt::format("it is cut short: it has {} bytes, and its header needs more", size_));
   }
 
   std::string text(int64_t first, int64_t count) const {
@@ -50,6 +65,7 @@ class TensorFile {
   }
 
  private:
+  std::string path_;
   Descriptor file_;
   int64_t size_ = 0;
 };
@@ -91,9 +107,12 @@ Tensor read_npy(const TensorFile& file, std::optional<DType> raw) {
   const DType dtype = npy_dtype(code, raw);
   const Shape shape = shape_in(header.at("shape"));
   const int64_t size = size_of(dtype);
-  Bytes data = file.bytes(8 + width + length, count_of(shape) * size);
-  if (8 + width + length + std::ssize(data) != file.size())
+  const int64_t first = 8 + width + length;
+  file.require(first, count_of(shape) * size);
+  if (first + count_of(shape) * size != file.size())
     throw UsageError("it goes on after its array; save one array a file");
+  if (!code.starts_with('>') && header.at("fortran_order") != true) return file.tensor(dtype, shape, first);
+  Bytes data = file.bytes(first, count_of(shape) * size);
   const int64_t part = size_of(part_of(dtype));
   for (int64_t at = 0; code.starts_with('>') && at < std::ssize(data); at += part)
     std::reverse(data.begin() + at, data.begin() + at + part);
@@ -129,7 +148,7 @@ Tensor read_safetensors(const TensorFile& file, std::string name) {
   const auto [first, last] = entry.at("data_offsets").get<std::array<int64_t, 2>>();
   if (first < 0 || last < first || last - first != count_of(shape) * size_of(*dtype))
     throw UsageError("its header is damaged: the offsets do not fit the shape");
-  return {*dtype, shape, file.bytes(8 + length + std::min(first, file.size()), last - first)};
+  return file.tensor(*dtype, shape, 8 + length + std::min(first, file.size()));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 """Any PyTorch call as a case: registered operators, written arguments, gradients, autocast, settings and files."""
 
+import array
 import json
+import os
 import os
 import struct
 
@@ -233,6 +235,65 @@ def test_a_bad_tensor_file_is_refused_with_its_cause(opcheck, content, keys, cau
     assert (
         cause in opcheck("run", opcheck.write(case("a", "neg", input={"file": "x", **keys})), "-d", "emu", code=2).err
     )
+
+
+LONG_ROWS = 9000  # of 1,024 int32 values: large enough to stay in the file
+
+
+def large_file(opcheck):
+    """Row r holds r, r + 1, and so on."""
+    values = array.array("i", range(LONG_ROWS + 1024)).tobytes()
+    return opcheck.write(npy("<i4", (LONG_ROWS, 1024), b"".join(values[4 * r :][:4096] for r in range(LONG_ROWS))), "x")
+
+
+@pytest.mark.parametrize(("off", "code"), [(0, 0), (1, 1)])
+def test_a_large_tensor_file_gives_its_values_by_rows_and_by_columns(opcheck, off, code):
+    large_file(opcheck)
+    maxima = {1: [r + 1023 for r in range(LONG_ROWS)], 0: [LONG_ROWS - 1 + c for c in range(1024)]}
+    cases = [
+        case(
+            f"along-{dim}",
+            "amax",
+            {"expect": {"outputs": [{"dtype": "int32", "data": [*values[:-1], values[-1] + off]}]}},
+            input={"file": "x"},
+            dim=[dim],
+        )
+        for dim, values in maxima.items()
+    ]
+    assert len(opcheck("run", opcheck.write(cases), "-d", "emu", "--investigate", 0, code=code).wrong) == 2 * off
+
+
+def test_a_large_tensor_file_fails_on_a_faulty_device_and_is_saved(opcheck):
+    values = large_file(opcheck)
+    options = ["-d", "emu", "--inject", "stale-output", "--investigate", 0]
+    run = opcheck("run", opcheck.write(case("a", "neg", input={"file": "x", "shape": [LONG_ROWS * 1024]})), *options, code=1)
+    values.unlink()
+    assert opcheck("run", run.path, *options, code=1).wrong[0]["wrong_elements"] == run.wrong[0]["wrong_elements"]
+
+
+def test_a_tensor_file_that_is_cut_short_during_the_run_blames_no_device(opcheck):
+    values = large_file(opcheck)
+    os.mkfifo(opcheck.folder / "later.json")
+    first = opcheck.write(case("a", "neg", input={"file": "x"}))
+    running = opcheck.start("run", first, "later.json", "-d", "emu", "--jobs", 1, "--json", "report.json")
+    with open(opcheck.folder / "later.json", "w") as later:  # it opens once the first file has been read
+        os.truncate(values, 4096)
+        json.dump(case("b", "neg", input=[1]), later)
+    assert running.wait(timeout=120) == 3
+    assert "has changed since the run began" in (opcheck.folder / "report.json").read_text()
+
+
+def test_more_failing_cases_than_a_report_has_room_for_are_all_replayed(opcheck):
+    cases = [case(f"n{n}", "neg", input=list(range(n + 1, n + 200))) for n in range(3000)]
+    options = ["-d", "emu", "--inject", "drop-launch", "--investigate", 0]
+    run = opcheck("run", opcheck.write(cases), *options, code=1)
+    saved = [entry["saved"] for entry in run.wrong if "saved" in entry]
+    assert len(saved) > 1000
+    assert len(set(saved)) < 10
+    (opcheck.folder / "cases.json").unlink()
+    again = opcheck("run", run.path, *options, code=1)
+    assert {entry["id"] for entry in again.wrong} == {given["id"] for given in cases}
+    assert again.report["summary"] == run.report["summary"]
 
 
 def test_a_case_too_large_for_a_report_is_replayed_from_beside_it(opcheck):

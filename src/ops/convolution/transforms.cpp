@@ -131,7 +131,8 @@ Transforms::Effect Transforms::in_full_precision(int64_t index, const Line& filt
   const bool spreads = arithmetic_.transform_spread && is_dense(c_, 2);
   if (const int64_t image = index / c_.size.n / c_.size.m / c_.groups; spreads && image != image_) {
     const int64_t count = c_.groups * c_.channels * c_.plane();
-    level_ = level_of(image * count, count, input_.data() == nullptr);  // a fill is the same all over
+    level_ = level_of(image * count, count,
+                      input_.data() == nullptr && input_.fill() != nullptr);  // a fill is the same all over
     image_ = image;
   }
   const DType wide = accumulator_of(arithmetic_.data);
