@@ -14,6 +14,7 @@ from typing import TypeVar
 from .messages import Fields, Message
 
 Received = TypeVar("Received", bound=Message)
+SMALL = 1 << 16  # bytes
 
 
 def framed(message: Message, **more: int) -> bytes:
@@ -24,6 +25,7 @@ def framed(message: Message, **more: int) -> bytes:
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
+        self.incoming = open(connection.fileno(), "rb", buffering=SMALL, closefd=False)  # noqa: SIM115
 
     @classmethod
     def inherited(cls) -> Channel:
@@ -33,11 +35,8 @@ class Channel:
         return cls(connection)
 
     def read_into(self, view: memoryview) -> None:
-        while len(view):
-            got = self.socket.recv_into(view)
-            if got == 0:
-                raise EOFError
-            view = view[got:]
+        if self.incoming.readinto(view) != len(view):
+            raise EOFError
 
     def read(self, size: int) -> bytearray:
         data = bytearray(size)
@@ -52,5 +51,8 @@ class Channel:
     def write(self, data: bytes | memoryview) -> None:
         self.socket.sendall(data, socket.MSG_NOSIGNAL)
 
-    def send(self, message: Message) -> None:
-        self.write(framed(message))
+    def send(self, message: Message, *tensors: memoryview) -> None:
+        """What is small goes at once, so that opcheck wakes once for it."""
+        parts: list[bytes | memoryview] = [framed(message), *tensors]
+        for part in [b"".join(parts)] if sum(map(len, parts)) <= SMALL else parts:
+            self.write(part)

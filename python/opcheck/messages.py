@@ -102,6 +102,18 @@ class Read(Message):
 
 
 @dataclass
+class AskEnvironment(Message):
+    """From src/session/session.cpp."""
+
+    KIND = "environment"
+
+
+@dataclass
+class Environment(Message):
+    text: str  # of collect_env; empty if this process has none
+
+
+@dataclass
 class Bind(Message):
     KIND = "bind"
     operator: str

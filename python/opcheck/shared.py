@@ -1,7 +1,7 @@
 """Numbers that the C++ needs too. The build makes a header of each line `NAME = number` (cmake/shared.cmake)."""
 
 # Raised whenever a message of messages.py, or a counter below, changes.
-MESSAGE_VERSION = 4
+MESSAGE_VERSION = 5
 
 # The places in a watched process's file of counters. One for the calls of each kind follows these.
 IN_FLIGHT = 0

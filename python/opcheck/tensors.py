@@ -12,11 +12,13 @@ from .channel import Channel
 from .errors import Lacking
 from .messages import Fields
 
+ALL_BYTES = ctypes.c_char * (1 << 56)  # making a type for each size would take longer than most calls
+
 
 def memory_of(tensor: torch.Tensor) -> memoryview:
     """The bytes of a contiguous CPU tensor, which must outlive them."""
     size = tensor.numel() * tensor.element_size()
-    return memoryview((ctypes.c_char * size).from_address(tensor.data_ptr()) if size else bytearray()).cast("B")
+    return memoryview(ALL_BYTES.from_address(tensor.data_ptr()) if size else bytearray()).cast("B")[:size]
 
 
 def dtype_named(name: str) -> torch.dtype:

@@ -1,6 +1,7 @@
 // `opcheck OP...` and `opcheck suite`: the built-in cases.
 #include <memory>
 
+#include "cases/catalogue_call.hpp"
 #include "cases/own_shape.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
@@ -66,10 +67,11 @@ Action define_check(Parser& parser, bool named) {
     RunOptions options = flags->devices.options(typed);
     flags->routes.prepare(options, flags->cases);
     Selection selection = flags->cases.selection(options.seed);
-    selection.with_pytorch = options.worker.will_estimate = options.uses_pytorch();
+    selection.with_pytorch = options.uses_pytorch();
     auto [cases, gaps] = chosen_cases(*flags, selection, options.worker.python);
     if (flags->operators.empty() && !flags->opinfo) flags->routes.add_programs(selection, cases);
     flags->cases.require_some(cases);
+    options.worker.will_estimate = options.worker.will_estimate || std::ranges::any_of(cases, needs_oracle);
     flags->output.prepare();
     Session session(std::move(options));
     for (const std::string& gap : gaps) {

@@ -51,7 +51,12 @@ class Cli11Parser final : public Parser {
 /// CLI11's own shows how often an argument may come, as "OP(1x)".
 class UsageFormatter final : public CLI::Formatter {
  public:
-  explicit UsageFormatter(std::string usage) : usage_(std::move(usage)) {}
+  explicit UsageFormatter(std::string usage) : usage_(std::move(usage)) {
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206  // these versions would break up the tables
+    enable_description_formatting(false);
+    enable_footer_formatting(false);
+#endif
+  }
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override { return usage_; }
 
  private:

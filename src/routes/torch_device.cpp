@@ -47,9 +47,9 @@ Obstacle TorchFacts::lack_of_kernels(const std::string& error) const {
                             gpu)};
 }
 
-void TorchDevice::open(const std::string& device, std::optional<TorchFacts>& found) {
+void TorchDevice::open(const std::string& device, bool collects_environment, std::optional<TorchFacts>& found) {
   try {
-    bridge = torch::Bridge::to_device(python_, device);
+    bridge = torch::Bridge::to_device(python_, device, collects_environment);
     const Json build = bridge->receive();
     if (build.contains("error")) {
       throw Unavailable(

@@ -41,7 +41,7 @@ class TorchDevice {
       : estimator(python), heartbeat(heartbeat), python_(std::move(python)) {}
 
   /// Fills in `found` as far as it gets. Throws Unavailable.
-  void open(const std::string& device, std::optional<TorchFacts>& found);
+  void open(const std::string& device, bool collects_environment, std::optional<TorchFacts>& found);
   /// Whether a library may have to compile kernels for this call, which it has not met in this process.
   bool is_first_use(const Case& c);
   /// The bridge's answer. Until then it may tell that it compiles or runs, each of which has its own time limit.

@@ -26,12 +26,13 @@ struct WorkerConfig {
   std::string runtime_path;
   std::string python = "python3";
   std::string inject;
-  Modes allowed;                // by --allow
-  double timeout = 30;          // seconds, for one step on the device
-  bool bad_indices = false;     // send out-of-range indices to PyTorch on a GPU
-  bool only_judges = false;     // calls that a watched program has made, so it opens no device
-  bool will_estimate = false;   // so the oracle's process is started at once
-  std::string no_vendor_route;  // why the vendor's library is not to be called again, once that is known
+  Modes allowed;                      // by --allow
+  double timeout = 30;                // seconds, for one step on the device
+  bool bad_indices = false;           // send out-of-range indices to PyTorch on a GPU
+  bool only_judges = false;           // calls that a watched program has made, so it opens no device
+  bool will_estimate = false;         // so the oracle's process is started at once
+  bool collects_environment = false;  // PyTorch's report of it, in the first process
+  std::string no_vendor_route;        // why the vendor's library is not to be called again, once that is known
   std::map<std::string, std::string> variables;  // set in the worker
   std::vector<std::string> unset;                // and then taken out
   size_t log_kept = 32768;                       // bytes of one task's output

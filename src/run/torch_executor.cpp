@@ -17,7 +17,7 @@ class TorchExecutor final : public Executor {
       // There is no such interpreter, which the device or the first estimate will tell.
     }
     if (config_.only_judges) return;
-    torch_.open(config_.device.torch_device, facts.torch);
+    torch_.open(config_.device.torch_device, config_.collects_environment, facts.torch);
     torch_.bad_indices = config_.bad_indices;
     target_ = {facts.torch->platform(config_.device.torch_device, config_.allowed), nullptr, &torch_};
   }

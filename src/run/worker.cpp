@@ -99,6 +99,7 @@ void Worker::start() {
     read_heartbeat();
     child_ = std::make_unique<Child>([&] { serve(config_, Child::kChannel, *heartbeat_); }, Child::Options{});
     log_open_ = true;
+    config_.collects_environment = false;
   } catch (const Unavailable& error) {
     fail_to_start(error.obstacle, false);
   }

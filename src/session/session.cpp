@@ -24,6 +24,7 @@ namespace opcheck {
 namespace {
 
 constexpr double kCollectEnvTimeout = 30;
+constexpr size_t kLongestEnvironment = 20000;
 constexpr size_t kPassesKept = 20000;
 
 bool may_use_cuda(const std::vector<DeviceSpec>& devices) {
@@ -43,12 +44,14 @@ int processes_for(const WorkerConfig& config, const Pace& pace) {
   constexpr int64_t kMost = 8;
   constexpr int64_t kEmulatedEach = 64;
   constexpr int64_t kEstimatedEach = 128;  // that pay for importing PyTorch into a device's process and an oracle's
+  constexpr int64_t kCallsEach = 1536;     // likewise, without the oracle
   constexpr int64_t kBytesEach = int64_t{3} << 30;
   if (!pace.fit_together || !config.inject.empty()) return 1;
   int64_t wanted = 1;
   if (config.device.backend == Backend::Emu) wanted = pace.load.tasks / kEmulatedEach;
   if (config.device.torch_device.starts_with("cpu"))
-    wanted = std::min(pace.estimated / kEstimatedEach, available_host_memory() / kBytesEach);
+    wanted = std::min(std::max(pace.estimated / kEstimatedEach, pace.load.tasks / kCallsEach),
+                      available_host_memory() / kBytesEach);
   return static_cast<int>(std::clamp<int64_t>(wanted, 1, std::min<int64_t>(thread_count(), kMost)));
 }
 
@@ -57,6 +60,15 @@ bool shows_nothing(const Task& task) {
   if (!task.test || !task.test->context.function) return false;
   return std::ranges::any_of(task.test->args.operands(),
                              [](const auto& operand) { return operand.second.count() == 0; });
+}
+
+bool is_in_pytorch(const Worker& worker) { return worker.config().device.backend == Backend::Torch; }
+
+/// Empty if the process that set collect_env going is gone, or if that failed.
+std::string environment_from(Worker& worker) {
+  if (!worker.has_process() || worker.given_up()) return "";
+  const std::optional<Outcome> outcome = worker.run({.question = R"({"kind": "environment"})"});
+  return !outcome || outcome->answer.empty() ? "" : Json::parse(outcome->answer).value("text", "");
 }
 
 DeviceRecord record_of(const Worker& worker, bool required) {
@@ -75,9 +87,6 @@ Session::Session(RunOptions options)
   report_.evidence.strict = options_.strict;
   report_.evidence.expected_gpus = options_.expected_gpus;
   for (const DeviceSpec& spec : options_.devices) {
-    if (spec.backend == Backend::Torch && !collect_env_) {
-      collect_env_.emplace(torch::collect_env_command(options_.worker.python), kCollectEnvTimeout);
-    }
     if (spec.backend == Backend::Auto) {
       add_all({DeviceSpec::parse("rocm:all"), DeviceSpec::parse("cuda:all")}, false);
     } else if (spec.index == DeviceSpec::kAll) {
@@ -91,6 +100,7 @@ Session::Session(RunOptions options)
 WorkerConfig Session::config_for(const DeviceSpec& spec) const {
   WorkerConfig config = options_.worker;
   config.device = spec;
+  config.collects_environment = std::ranges::none_of(workers_, is_in_pytorch);
   return config;
 }
 
@@ -141,7 +151,8 @@ void Session::run(const std::function<TaskSource(const DeviceSpec&)>& tasks, con
   std::vector<Feed> feeds;
   std::deque<Worker> helpers;
   for (size_t lane = 0; lane < workers_.size(); ++lane) {
-    const WorkerConfig& config = workers_[lane].config();
+    WorkerConfig config = workers_[lane].config();
+    config.collects_environment = false;
     const RepeatedErrors& errors = errors_[config.device.name()];
     // A run that goes by the clock ends with the device, and does not count what it passes over.
     const TaskSource source = [&errors, timed = pace.seconds > 0, next = tasks(config.device)] {
@@ -198,8 +209,7 @@ Workload Session::workload_of(const std::vector<Case>& cases) const {
 }
 
 void Session::bind(std::vector<Case>& cases) {
-  const auto worker = std::find_if(workers_.begin(), workers_.end(),
-                                   [](const Worker& w) { return w.config().device.backend == Backend::Torch; });
+  const auto worker = std::ranges::find_if(workers_, is_in_pytorch);
   std::map<std::string, Json> answers;
   Complaints complaints;
   for (Case& c : cases) {
@@ -218,8 +228,7 @@ void Session::bind(std::vector<Case>& cases) {
 
 bool Session::load(UserFunction& function) {
   report_.run.function = function.text();
-  const auto worker =
-      std::ranges::find(workers_, Backend::Torch, [](const Worker& w) { return w.config().device.backend; });
+  const auto worker = std::ranges::find_if(workers_, is_in_pytorch);
   const std::optional<Outcome> outcome = worker->run({.question = load_question(function)});
   if (!outcome || !worker->ever_started()) return false;  // the run will show what is wrong with the device
   return take_load_answer(function, outcome->answer, outcome->verdict.reason);
@@ -275,8 +284,16 @@ Report Session::finish(bool with_checklist) {
   Evidence& evidence = report_.evidence;
   const bool failed =
       std::any_of(evidence.entries.begin(), evidence.entries.end(), [&](const Entry& e) { return evidence.fails(e); });
-  if (evidence.watch && failed)
-    collect_env_.emplace(torch::collect_env_command(workers_.front().config().python), kCollectEnvTimeout);
+  const auto in_pytorch = std::ranges::find_if(workers_, is_in_pytorch);
+  const auto has_torch = [](const Worker& worker) { return worker.facts().torch.has_value(); };
+  std::optional<Isolated> collect_env;
+  if (std::ranges::any_of(workers_, has_torch) && (failed || !evidence.watch)) {
+    if (const std::string text = environment_from(*in_pytorch); !text.empty()) {
+      evidence.collect_env = Fact::of(shorten(trim(text), kLongestEnvironment));
+    } else {
+      collect_env.emplace(torch::collect_env_command(in_pytorch->config().python), kCollectEnvTimeout);
+    }
+  }
   for (const Worker& worker : workers_) {
     if (const auto& torch = worker.facts().torch)
       mark_known_faults(evidence, worker.config().device.name(), torch->version);
@@ -291,10 +308,9 @@ Report Session::finish(bool with_checklist) {
       evidence.devices.back().problem = errors;
     evidence.devices.back().exercised = exercised_.contains(worker.config().device.name());
   }
-  const auto has_torch = [](const DeviceRecord& device) { return device.facts.torch.has_value(); };
-  if (collect_env_ && std::any_of(evidence.devices.begin(), evidence.devices.end(), has_torch)) {
-    const Isolated::Result result = collect_env_->finish();
-    evidence.collect_env = result.failure.empty() ? Fact::of(shorten(trim(result.output), 20000))
+  if (collect_env) {
+    const Isolated::Result result = collect_env->finish();
+    evidence.collect_env = result.failure.empty() ? Fact::of(shorten(trim(result.output), kLongestEnvironment))
                                                   : Fact::unknown("collect_env " + result.failure);
   }
   evidence.machine = survey_.finish();

@@ -61,7 +61,6 @@ class Session {
   Report report_;
   Survey survey_;
   std::deque<Worker> workers_;
-  std::optional<Isolated> collect_env_;
   bool compile_ahead_ = false;
   std::set<std::string> architectures_;  // those that `compilers_` have been started for
   std::deque<Isolated> compilers_;

@@ -115,6 +115,17 @@ F.multi_margin_loss(torch.zeros(0, 3), torch.zeros(0).long(), reduction="sum")
     }
 
 
+@pytest.mark.slow
+def test_the_first_place_that_watch_shows_is_that_of_the_new_fault(opcheck):
+    program = """import torch
+torch.nn.LayerNorm(64).bfloat16()(torch.randn(8192, 64).bfloat16()).sum().backward()
+torch.full((1,), 2.0).bfloat16().add_(torch.full((1,), 1.77).bfloat16(), alpha=-0.2)
+"""
+    words = ["--strict", "--known", "builtin", "--investigate", 0, "--", python(), opcheck.write(program, "p.py")]
+    headline, place = opcheck("watch", *on_cpu(), *words, code=1).out.split("seen:")[0].split("\n", 1)
+    assert ("aten::add_" in headline, "p.py:3" in place) == (True, True)
+
+
 def test_on_a_gpu_only_a_fault_in_shared_code_is_known(opcheck, stand_in):
     """The CPU's fault of fmod would be a new one there."""
     huge = {"op": "fmod", "args": {"input": [3e38] * 64, "other": [0.375] * 64}}

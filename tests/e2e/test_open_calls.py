@@ -266,7 +266,9 @@ def test_a_large_tensor_file_gives_its_values_by_rows_and_by_columns(opcheck, of
 def test_a_large_tensor_file_fails_on_a_faulty_device_and_is_saved(opcheck):
     values = large_file(opcheck)
     options = ["-d", "emu", "--inject", "stale-output", "--investigate", 0]
-    run = opcheck("run", opcheck.write(case("a", "neg", input={"file": "x", "shape": [LONG_ROWS * 1024]})), *options, code=1)
+    run = opcheck(
+        "run", opcheck.write(case("a", "neg", input={"file": "x", "shape": [LONG_ROWS * 1024]})), *options, code=1
+    )
     values.unlink()
     assert opcheck("run", run.path, *options, code=1).wrong[0]["wrong_elements"] == run.wrong[0]["wrong_elements"]
 

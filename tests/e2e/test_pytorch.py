@@ -60,6 +60,7 @@ def test_what_pytorch_does_becomes_the_right_status(opcheck, fault, code, status
         *ONE_CASE, "--device", "torch:cuda", "--python", python(), "--investigate", 0, env=planted(fault), code=code
     )
     assert [(entry["status"], entry.get("symptom")) for entry in run.report["cases"]] == [(status, symptom)]
+    assert run.report["environment"]["pytorch"]["collect_env"].startswith("PyTorch version")  # after a crash too
 
 
 def test_no_pytorch_or_no_such_device_is_unavailable(opcheck):

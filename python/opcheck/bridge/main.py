@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import warnings
 
 from ..channel import Channel
 from ..errors import explain
 from ..loading import for_good, keep_freed_memory
+from .environment import Collector
 
 
-def main(device: str) -> None:
+def main(device: str, collects_environment: str = "") -> None:
     warnings.simplefilter("ignore")
     channel = Channel.inherited()
     try:
         with for_good():
             from .runner import Runner  # imports PyTorch
 
-        runner = Runner(channel, device)
+        collector = None
+        with contextlib.suppress(OSError):  # opcheck then starts a process for it
+            collector = Collector() if collects_environment else None
+        runner = Runner(channel, device, collector)
     except Exception as error:
         channel.send(explain(error))
         return

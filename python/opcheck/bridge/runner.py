@@ -14,10 +14,19 @@ from ..facts import build_facts
 from ..messages import Fields
 from ..tensors import form_of, laid_out, memory_of, on_host
 from .device import Device
+from .environment import Collector
 from .validity import vet
 from .variants import Variant
 
-REQUESTS = (messages.Run, messages.Read, messages.Bind, messages.Load, messages.AskValidators, messages.Vet)
+REQUESTS = (
+    messages.Run,
+    messages.Read,
+    messages.Bind,
+    messages.Load,
+    messages.AskValidators,
+    messages.Vet,
+    messages.AskEnvironment,
+)
 SENT_AT_ONCE = 256 << 20  # larger outputs are fetched piece by piece
 
 
@@ -66,8 +75,8 @@ def variant_for(request: messages.Run) -> type[Variant]:
 
 
 class Runner:
-    def __init__(self, channel: Channel, device: str) -> None:
-        self.channel = channel
+    def __init__(self, channel: Channel, device: str, collector: Collector | None) -> None:
+        self.channel, self.collector = channel, collector
         self.outputs: list[torch.Tensor] = []
         self.may_lack_kernel = False  # of the present call
         channel.send(build_facts(device.startswith("cpu"), settings.current()))
@@ -120,7 +129,7 @@ class Runner:
                 }
                 for label, output in results.items()
             ],
-            follow=sum(len(memory_of(output)) for output in self.outputs) <= SENT_AT_ONCE,
+            follow=sum(output.numel() * output.element_size() for output in self.outputs) <= SENT_AT_ONCE,
             changed=[form["name"] for form, same, a, b in zip(call.operands, kept, sums, now) if same and a != b],
             **variant.observations(),
         )
@@ -129,6 +138,8 @@ class Runner:
         """Binding and loading need a later PyTorch than the rest."""
         if isinstance(request, messages.Run):
             return self.call(request)
+        if isinstance(request, messages.AskEnvironment):
+            return messages.Environment(self.collector.text() if self.collector else "")
         if isinstance(request, messages.Vet):
             return vet(request)
         if isinstance(request, messages.Load):
@@ -158,6 +169,5 @@ class Runner:
                 raise
             except Exception as error:
                 reply = explain(error, self.may_lack_kernel)
-            self.channel.send(reply)
-            for output in self.outputs if isinstance(reply, messages.Ran) and reply.follow else []:
-                self.channel.write(memory_of(output))
+            follow = isinstance(reply, messages.Ran) and reply.follow
+            self.channel.send(reply, *map(memory_of, self.outputs if follow else []))

@@ -45,6 +45,4 @@ def encoded(expectations: dict[str, Expectation]) -> tuple[list[Fields], list[to
 
 def send(channel: Channel, expectations: dict[str, Expectation]) -> None:
     forms, parts = encoded(expectations)
-    channel.send(Expected(forms))
-    for part in parts:
-        channel.write(memory_of(part))
+    channel.send(Expected(forms), *map(memory_of, parts))

@@ -296,4 +296,5 @@ class Follower:
 def differing_settings(old: Fields, new: Fields) -> list[str]:
     """The names of a module's numbers, and of the operators that it gives numbers, where both runs have them."""
     before, after = old.get("numbers", {}), new.get("numbers", {})
-    return [name for name in after if before.get(name, after[name]) != after[name]]
+    names = [name for name in after if before.get(name, after[name]) != after[name]]
+    return [name for name in names if name.partition(" of ")[0] not in set(names) - {name}]  # "eps" says it all

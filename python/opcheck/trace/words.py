@@ -116,7 +116,8 @@ def of_agreement(follower: Follower, blind_from: int, is_partial: bool) -> str:
 
 def of_extent(follower: Follower, steps: list[int], ends: tuple[int, int]) -> list[str]:
     old, new = follower.old.observations, follower.new.observations
-    lines = [f"aligned: {follower.aligned} tensors, of {old} and {new} in {len(steps)} step" + "s" * (len(steps) != 1)]
+    extent = f"{len(steps)} step" + "s" * (len(steps) != 1)
+    lines = [f"aligned: {follower.aligned} tensors in {extent}; the old run has {old}, and the new one {new}"]
     if ends[0] != ends[1] and not follower.is_over():
         lines.append(f"one trace ends at step {ends[0]} and the other at step {ends[1]}")
     if follower.tie is not None:

@@ -28,13 +28,15 @@ std::string version() { return std::to_string(shared::kMessageVersion); }
 
 }  // namespace
 
-std::unique_ptr<Bridge> Bridge::to_device(const std::string& python, const std::string& device) {
+std::unique_ptr<Bridge> Bridge::to_device(const std::string& python, const std::string& device,
+                                          bool collects_environment) {
   return std::make_unique<Bridge>([&] {
     // Blocks from glibc's per-thread cache would come back without the poison.
     const std::string tunables = environment_variable("GLIBC_TUNABLES");
     setenv("GLIBC_TUNABLES",
            fmt::format("{}{}glibc.malloc.tcache_count=0", tunables, tunables.empty() ? "" : ":").c_str(), 1);
-    start_python({python, "-u", "-c", script("bridge/boot.py"), version(), "bridge.main", device});
+    start_python({python, "-u", "-c", script("bridge/boot.py"), version(), "bridge.main", device,
+                  collects_environment ? "yes" : ""});
   });
 }
 

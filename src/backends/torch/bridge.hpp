@@ -20,8 +20,9 @@ struct BridgeDied : std::runtime_error {
 
 class Bridge {
  public:
-  /// bridge/main.py, which runs calls on `device`.
-  static std::unique_ptr<Bridge> to_device(const std::string& python, const std::string& device);
+  /// bridge/main.py, which runs calls on `device`. If asked to, it first sets PyTorch's collect_env going.
+  static std::unique_ptr<Bridge> to_device(const std::string& python, const std::string& device,
+                                           bool collects_environment);
   /// oracle/main.py.
   static std::unique_ptr<Bridge> to_oracle(const std::string& python);
   /// trace/compare.py, which needs no PyTorch.

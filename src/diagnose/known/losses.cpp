@@ -108,9 +108,10 @@ bool compiled_multilabel_margin_padding(const Failure& f) {
   const int64_t rows = input.rank() == 2 ? input.size(0) : 1;
   const std::string& reduction = f.args.text("reduction");
   const double divisor = reduction == "mean" ? static_cast<double>(rows) : 1;
-  // The output's rounding, and that of long sums in float32 or float64.
+  // The output's rounding, and that of a sum over all pairs of classes, in float32 or float64.
   const double rounding =
-      4 * unit_roundoff(input.dtype()) + 64 * unit_roundoff(is_half(input.dtype()) ? DType::Float32 : input.dtype());
+      4 * unit_roundoff(input.dtype()) + static_cast<double>(64 + 4 * input.size(-1)) *
+                                             unit_roundoff(is_half(input.dtype()) ? DType::Float32 : input.dtype());
   return f.every_miss([&](const WrongOutput& output, const Miss& miss) {
     if (f.is_gradient(output)) return false;
     double loss = 0;

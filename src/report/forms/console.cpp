@@ -158,11 +158,15 @@ void add_against(Page& page, const stored::Against& against) {
   page.table(against.table);
 }
 
-void add_watch(Page& page, const stored::Watch& watch, const std::vector<stored::Entry>& entries) {
+void add_watch(Page& page, const stored::Watch& watch, const stored::Report& report) {
   if (watch.against && watch.against->status != 1) page.paragraph("against the trace: " + watch.against->headline, 2);
   if (watch.against) add_against(page, *watch.against);
-  if (const auto first = std::ranges::find_if(entries, &stored::Entry::is_wrong);
-      first != entries.end() && first->where)
+  // As in the headline, a known fault gives way to a new one.
+  auto first = std::ranges::find_if(report.entries, [&](const stored::Entry& e) {
+    return !e.known && (e.is_wrong() || (report.run.strict && e.status == Status::Imprecise));
+  });
+  if (first == report.entries.end()) first = std::ranges::find_if(report.entries, &stored::Entry::is_wrong);
+  if (first != report.entries.end() && first->where)
     page.paragraph(printable(fmt::format("first {}: {}", first->where->text, first->op)), 2);
   if (watch.calls == 0) return;
   for (const std::string& line : watch_summary(watch)) page.paragraph(printable(line), 2);
@@ -206,7 +210,7 @@ std::string console_summary(const stored::Report& report, const ConsoleStyle& st
   if (report.watch && report.verdict == stored::Verdict::Unavailable) verdict = "INCOMPLETE";
   page.heading(verdict, headline(report));
   if (style.verbosity < 0) return std::move(page).text();
-  if (report.watch) add_watch(page, *report.watch, report.entries);
+  if (report.watch) add_watch(page, *report.watch, report);
   if (!report.watch)
     page.paragraph(fmt::format("{} in {} s", counts_text(report.summary), number_text(report.run.seconds, 3)), 2);
   add_known_count(page, report);
