@@ -3,7 +3,6 @@
 import array
 import json
 import os
-import os
 import struct
 
 import pytest
