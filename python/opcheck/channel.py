@@ -5,6 +5,7 @@ They go over a socket, never over standard output, so nothing that Python or a l
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import socket
@@ -25,7 +26,7 @@ def framed(message: Message, **more: int) -> bytes:
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
-        self.incoming = open(connection.fileno(), "rb", buffering=SMALL, closefd=False)  # noqa: SIM115
+        self.incoming = io.BufferedReader(io.FileIO(connection.fileno(), closefd=False), SMALL)
 
     @classmethod
     def inherited(cls) -> Channel:

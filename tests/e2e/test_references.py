@@ -294,10 +294,44 @@ def test_an_operator_of_plain_calls_is_judged_by_those(opcheck):
 
 
 def test_one_that_computes_outside_pytorch_is_never_judged_and_gets_a_stub(opcheck):
-    names = "by_numpy by_address into_zeros random_numbers"
+    names = "by_numpy by_address into_zeros random_numbers own_generators"
     run = opaque(opcheck, names, 3)
     assert (set(gaps(run)), run.out) == ({f"opaque::{name}" for name in names.split()}, "2\n")
     assert '@opcheck.reference("opaque::by_numpy")\n    def by_numpy(x):\n' in run.err
+
+
+REPLACED = """
+library = torch.library.Library("my", "DEF")
+library.define("f(Tensor x) -> Tensor")
+library.impl("f", lambda x: x.sin(), "CPU")
+kept = torch.library.get_kernel("my::f", "CPU")
+library.impl("f", lambda keys, x: kept.call_boxed(keys, x) * 2, "CPU", with_keyset=True, allow_override=True)
+print(torch.ops.my.f(torch.ones(3)), torch.ones(3).cos())
+"""
+
+
+def test_a_program_that_wraps_its_own_kernel_runs_as_before_and_does_not_pass(opcheck):
+    program = snippet(opcheck, REPLACED, "cpu")
+    run = watch(opcheck, *program, options=[*ON_CPU, *QUICK], code=3)
+    assert (run.out, set(gaps(run))) == (
+        "tensor([1.6829, 1.6829, 1.6829]) tensor([0.5403, 0.5403, 0.5403])\n",
+        {"my::f"},
+    )
+
+
+def test_a_result_does_not_excuse_itself_by_a_narrow_dtype(opcheck):
+    given = """import opcheck
+opcheck.reference("snippet:by_mistake")(lambda x: x * 3)
+opcheck.reference("snippet:on_purpose")(lambda x: (x * 3).bfloat16())
+"""
+    program = """
+def by_mistake(x): return (x * 3).bfloat16()
+def on_purpose(x): return (x * 3).bfloat16()
+by_mistake(torch.rand(64)), on_purpose(torch.rand(64))
+"""
+    options = [*ON_CPU, *QUICK, "--references", opcheck.write(given, "given.py")]
+    unjudged = gaps(watch(opcheck, *snippet(opcheck, program, "cpu"), options=options, code=3))
+    assert (list(unjudged), "narrower" in unjudged["snippet:by_mistake"]) == (["snippet:by_mistake"], True)
 
 
 def test_what_needs_no_reference_can_fail_it(opcheck):

@@ -15,7 +15,7 @@ import torch
 
 from .. import messages, private, references
 from ..errors import suppress
-from ..patches.custom import around_composite_operators, around_function
+from ..patches.custom import around_composite_operators, around_function, around_kept_kernels
 from ..private.custom import is_written_in_python
 from ..references import REFERENCES, is_built_in
 from ..rules.record import Arguments
@@ -90,6 +90,7 @@ class Functions:
         """A file of references may import the program's modules, which may be the ones that are importing PyTorch. So it
         runs only at the first call that may need it."""
         around_composite_operators(self.is_wanted, self.call_composite)
+        around_kept_kernels(self.note_kept_kernel)
         names: list[str] | None = None
         with suppress(OSError, SyntaxError, ValueError):  # loading tells of it
             each = list(map(literal_names, references.files()))
@@ -98,6 +99,10 @@ class Functions:
         self.seek([*REFERENCES, *(names or [])])
         if names is None:
             self.load()
+
+    def note_kept_kernel(self, name: str) -> None:
+        if not self.examiner.within.is_covered:
+            self.examiner.tell(messages.Gap(name, "a kernel of it that was replaced is called through get_kernel"))
 
     def declare(self, names: list[str]) -> None:
         for name in set(names) - self.declared:

@@ -18,7 +18,7 @@ from .inside import Provenance, address_of, unwritten_in
 from .kinds import Kind, Operator
 from .nans import extremes_in, holds_nan
 from .reporter import Reporter
-from .reruns import Breach, breach_in, has_indices, require_copies
+from .reruns import Breach, breach_in, has_indices, require_copies, sums_without_entropy
 from .within import unseen
 
 KINDS_EACH = 8  # of one kernel, that are run again
@@ -48,12 +48,20 @@ def breach_of(
         with reporter.within.changed(is_covered=True, observers=(), inside=None), unseen(kind.device):
             return breach_in(run, args, keywords, kind.device, is_launch, order)
 
+    def once() -> tuple[messages.Fields, list[memoryview]]:
+        with reporter.within.changed(is_covered=True, observers=(), inside=None), unseen(kind.device):
+            return {"sums": sums_without_entropy(run, args, keywords)}, []
+
     with reporter.cuda_graphs.quietly(kind.device) as is_free:
         if is_free:
             require_copies((args, keywords))
             if is_launch or kind.device.type != "cpu":
                 return work()
-            return Breach(**in_child(lambda: (dataclasses.asdict(work()), []), SECONDS)[0])
+            breach = Breach(**in_child(lambda: (dataclasses.asdict(work()), []), SECONDS)[0])
+            # It may have a generator of its own, or other state. That is the same in two children.
+            if breach.symptom == "bits-differ" and in_child(once, SECONDS) == in_child(once, SECONDS):
+                return Breach(gives_nan=breach.gives_nan)
+            return breach
     return None
 
 

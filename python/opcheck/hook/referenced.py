@@ -287,15 +287,17 @@ class ReferencedCapture(Capture):
 
         def prepare(given: Any) -> Any:
             def wide(tensor: torch.Tensor) -> torch.Tensor:
+                estimator.named.add(tensor.dtype)
                 return tensor if tensor.is_meta else widened(tensor)
 
             arguments = {**given[1], **{name: twin_of(value, wide) for name, value in self.objects.items()}}
             count = next((i for i, name in enumerate(names) if name != f"arg{i}"), len(names))
             return [arguments[name] for name in names[:count]], {name: arguments[name] for name in names[count:]}
 
-        return ReferenceEstimator(
+        estimator = ReferenceEstimator(
             self.gradient_call or self.as_call(), self.inputs, self.outputs, [], self.referenced, prepare
         )
+        return estimator
 
     def as_call(self) -> Call:
         keywords = {n: None if n in self.objects else self.in_call(n, value) for n, value in self.arguments.items()}

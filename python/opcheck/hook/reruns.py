@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
 import random
 import sys
+import zlib
 from typing import Any, Callable
 
 import torch
@@ -15,7 +17,7 @@ from ..guards import guarded_allocations, in_guard_bands, overrun_of
 from ..limits.arithmetic import typical
 from ..oracle.drift import tolerance_of
 from ..oracle.estimator import change_between
-from ..tensors import is_inexact, mapped, tensors_in
+from ..tensors import is_inexact, mapped, memory_of, on_host, tensors_in
 from .capture import is_plain
 from .inside import bytes_of, can_be_poisoned, unwritten_text
 from .nans import holds_nan
@@ -107,6 +109,17 @@ def still_poisoned(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     if a.shape != b.shape or not a.numel():
         return torch.zeros((), dtype=torch.bool)
     return holds(a, POISONS[0]) & holds(b, POISONS[1])
+
+
+def sums_without_entropy(run: Callable[[Any, Any], Any], args: Any, keywords: Any) -> list[int]:
+    """Of the results and arguments of one run. Only for a forked child, whose unseeded generators it makes alike."""
+    random.seed(0)
+    os.urandom = random._urandom = bytes  # type: ignore[attr-defined]
+    copies = copies_of((args, keywords), [])  # shared memory would reach the program
+    with guarded_allocations([], POISONS[0]):
+        results = run(*copies)
+    tensors = [on_host(tensor) for tensor in tensors_in((results, copies))]
+    return [zlib.crc32(memory_of(tensor)) for tensor in tensors]
 
 
 def breach_in(

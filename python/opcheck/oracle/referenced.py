@@ -19,7 +19,7 @@ from ..limits.draws import Draws
 from ..limits.expectation import Expectation, Expectations, widened
 from ..rules import draws_numbers, written_names
 from ..rules.referenced import ROWS, Referenced
-from ..tensors import dtype_named, is_inexact, mapped, tensors_in
+from ..tensors import dtype_named, is_inexact, mapped, name_of, tensors_in
 from .estimator import HALVES, OPAQUE, Estimator, change_between
 
 ALIAS = parts.NOTE + "the same tensor: "  # the label goes on with two operands' names
@@ -35,10 +35,11 @@ class Widening(private.DispatchMode):
     """A reference may say `x.float()` or name the GPU, as the kernel's author would. It stays in float64, on the host.
     A conversion to float8 is kept, since that is what such a kernel is for."""
 
-    def __init__(self, rounds: bool) -> None:
-        """In a trial that `rounds`, a conversion to a half type does, since it says that the kernel may."""
+    def __init__(self, rounds: bool, named: set[torch.dtype]) -> None:
+        """In a trial that `rounds`, a conversion to a half type does, since it says that the kernel may. `named` gets the
+        dtypes that the reference asks for."""
         super().__init__()
-        self.rounds = rounds
+        self.rounds, self.named = rounds, named
 
     def __torch_dispatch__(self, operator: private.Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
         keywords = dict(keywords or {})
@@ -53,6 +54,7 @@ class Widening(private.DispatchMode):
             if isinstance(value, torch.Tensor) and not any(value is target for target in written):
                 return value.double() if value.dtype in NARROW else value
             if isinstance(value, torch.dtype):
+                self.named.add(value)
                 return torch.float64 if value in NARROW else value
             return CPU if isinstance(value, torch.device) else value
 
@@ -115,10 +117,13 @@ class ReferenceEstimator(Estimator):
 
         own = next((tensor.dtype for tensor in operands.values() if tensor.dtype in NARROW), torch.float64)
         self.rounds = False
+        self.named: set[torch.dtype] = set()  # by the reference, or by the objects that it gets
 
         def function(*args: Any, **keywords: Any) -> Any:
             args, keywords = prepare((args, keywords))
-            with Widening(self.rounds), with_limits_of(own) if record.is_users else contextlib.nullcontext():
+            with Widening(self.rounds, self.named), with_limits_of(
+                own
+            ) if record.is_users else contextlib.nullcontext():
                 return record.call(args, keywords)
 
         super().__init__(call, operands, outputs, others, (function, record))
@@ -195,6 +200,22 @@ class ReferenceEstimator(Estimator):
                 if not is_alike or value.shape != self.outputs[label].shape:
                     raise NotCovered("it is too large to copy, and its rows depend on each other")
 
+    def require_due_width(self) -> None:
+        """The limits follow a result's dtype, so one that is narrower than it should be would excuse itself."""
+        given = [tensor.dtype for tensor in self.operands.values() if tensor.is_floating_point()]
+        floats = [
+            *given,
+            *(dtype for dtype in self.named if dtype.is_floating_point),
+            self.half if self.call.autocast else None,
+        ]
+        due = min(32, *(torch.finfo(dtype).bits for dtype in floats if dtype is not None)) if given else 0
+        for label, output in self.outputs.items():
+            if label.startswith("result") and output.is_floating_point() and 8 * output.element_size() < due:
+                raise NotCovered(
+                    f"its {label} is {name_of(output.dtype)}, which is narrower than its inputs; "
+                    "if that is meant, convert to it in the reference"
+                )
+
     def find_reference(self) -> Outputs:
         results, after = self.plainly(self.operands)
         if ECHO in self.notes:
@@ -210,6 +231,8 @@ class ReferenceEstimator(Estimator):
         if returned[0] != returned[1] and self.referenced.is_users:
             theirs, own = (", ".join(labels) or "nothing new" for labels in returned)
             raise NotCovered(f"its reference returns {theirs}, and the call {own}")
+        if self.referenced.is_users:
+            self.require_due_width()
         if ROWS in self.notes:
             self.require_independent_rows(results)
         before = {name: widened(tensor) for name, tensor in self.operands.items() if name not in self.call.writes}

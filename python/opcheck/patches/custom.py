@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 import sys
 from typing import Any, Callable
 
 import torch
 
 from ..errors import suppress
-from ..private import Operator, hide_from_dynamo, is_composite, registered_names
+from ..private import Operator, hide_from_dynamo, is_composite, modes_beneath, registered_names
+from ..private.custom import registrations_of, without_modes
 from .undoing import STACKS, put
 
 Call = Callable[[Any, Any], Any]  # gets the arguments and the keywords
@@ -102,6 +104,37 @@ def around_composite_operators(
             if name not in own and isinstance(packet, torch._ops.OpOverloadPacket):
                 with suppress(Exception):
                     follow_packet(packet)
+
+
+class KeptKernel:
+    """Under any dispatch mode, PyTorch runs an operator's newest Python kernel in place of the one that was kept."""
+
+    def __init__(self, kernel: Any, on_unseen: Callable[[str], None]) -> None:
+        self.kernel, self.on_unseen, self.op_handle = kernel, on_unseen, kernel.op_handle
+        schema = kernel.op_handle.schema()
+        self.name = f"{schema.name}.{schema.overload_name}".rstrip(".")
+        self.registrations = registrations_of(self.name)
+
+    def call_boxed(self, *args: Any, **keywords: Any) -> Any:
+        if not modes_beneath() or registrations_of(self.name) == self.registrations:
+            return self.kernel.call_boxed(*args, **keywords)
+        self.on_unseen(self.name.partition(".")[0])
+        with without_modes():
+            return self.kernel.call_boxed(*args, **keywords)
+
+
+def around_kept_kernels(on_unseen: Callable[[str], None]) -> None:
+    """Those of `torch.library.get_kernel` that are written in Python."""
+    find = getattr(torch.library, "get_kernel", None)
+    if find is None:
+        return
+
+    @functools.wraps(find)
+    def get_kernel(*args: Any, **keywords: Any) -> Any:
+        kernel = find(*args, **keywords)
+        return kernel if re.search(r"\.(c\w*|h\w*):\d+", repr(kernel)) else KeptKernel(kernel, on_unseen)
+
+    put(torch.library, "get_kernel", get_kernel)
 
 
 def around_each_replay(around: Callable[[Any, Callable[[], Any]], Any]) -> None:

@@ -25,10 +25,19 @@ def is_written_in_python(operator: Operator, device: torch.device | None) -> boo
     return any(f"{name}/{key}" in torch.library._impls for key in own or FOR_ANY_DEVICE)
 
 
+def registrations_of(name: str) -> str:
+    """It changes when the operator gets another kernel."""
+    return str(torch._C._dispatch_dump(name))
+
+
+def without_modes() -> contextlib.AbstractContextManager[Any]:
+    return torch.utils._python_dispatch._disable_current_modes()  # type: ignore[no-any-return]
+
+
 def files_that_register(operator: Operator) -> set[str]:
     definition = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}).get(schema_of(operator).name)
     functions = functions_behind(getattr(definition, "_init_fn", None))
-    dumped = re.findall(r"registered at (.+?\.py):\d+", torch._C._dispatch_dump(operator.name()))
+    dumped = re.findall(r"registered at (.+?\.py):\d+", registrations_of(operator.name()))
     return {*(function.__code__.co_filename for function in functions), *dumped}
 
 

@@ -4,11 +4,13 @@ import ctypes
 import itertools
 import random
 import sys
+import time
 
 import numpy as np
 import torch
 
 CALLS = itertools.count()
+GENERATOR = np.random.default_rng(0)
 
 
 def operator(function):
@@ -55,6 +57,12 @@ def random_numbers(x):
 
 
 @operator
+def own_generators(x):
+    noise = GENERATOR.random(x.shape, np.float32) + np.random.default_rng().random(x.shape, np.float32)
+    return torch.from_numpy(x.numpy() + noise)
+
+
+@operator
 def leaves_the_tail(x):
     return copy_of(x, -3)
 
@@ -66,7 +74,7 @@ def overruns(x):
 
 @operator
 def differs(x):
-    return torch.from_numpy(x.numpy() + next(CALLS) % 2)
+    return torch.from_numpy(x.numpy() + time.perf_counter_ns() % 1_000_003)  # as a race would
 
 
 @operator
