@@ -6,10 +6,10 @@ They go over a socket, never over standard output, so nothing that Python or a l
 from __future__ import annotations
 
 import io
-import json
 import os
 import socket
 import struct
+from json import dumps, loads
 from typing import TypeVar
 
 from .messages import Fields, Message
@@ -19,7 +19,7 @@ SMALL = 1 << 16  # bytes
 
 
 def framed(message: Message, **more: int) -> bytes:
-    text = json.dumps({**message.encoded(), **more}).encode()
+    text = dumps({**message.encoded(), **more}).encode()
     return struct.pack("=Q", len(text)) + text
 
 
@@ -46,7 +46,7 @@ class Channel:
 
     def receive(self, *possible: type[Received]) -> Received:
         (size,) = struct.unpack("=Q", self.read(8))
-        fields: Fields = json.loads(self.read(size))
+        fields: Fields = loads(self.read(size))
         return {message.KIND: message for message in possible}[fields.pop("kind", "")](**fields)
 
     def write(self, data: bytes | memoryview) -> None:

@@ -24,6 +24,10 @@ class NotCovered(Exception):
     """There is no way to judge this call."""
 
 
+class Misfit(NotCovered):
+    """The results of a call are not of the form of its reference's."""
+
+
 class FunctionFailed(Exception):
     """The user's function has raised an exception that is no refusal."""
 

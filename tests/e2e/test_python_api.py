@@ -78,13 +78,15 @@ def test_check_catches_what_assert_close_on_the_example_does_not(opcheck):
         "stray_write": "it wrote outside",
         "wrong_gradient": "the gradient of x",
         "narrow": "its result is bfloat16",
+        "narrow when long": "its result is float16",
+        "nothing when long": "the call nothing new",
         "few rows": "x.shape[0] is over 1024",
         "stumbling": "raises RuntimeError: view size",
         "bad reference": "could not be judged on the example: its reference raises AttributeError",
     }.items():
         assert results[name][0] == "wrong"
         assert words in results[name][1]
-    assert [results[name][0] for name in ("choosy", "product")] == ["right", "right"]
+    assert [results[name][0] for name in ("choosy", "product", "halves", "masked")] == ["right"] * 4
     assert results["choosy"][1]["refused"]["the function refuses it with AssertionError: whole tiles only"] > 20
     assert results["product"][1]["right"] > 100
 

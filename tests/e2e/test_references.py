@@ -294,7 +294,7 @@ def test_an_operator_of_plain_calls_is_judged_by_those(opcheck):
 
 
 def test_one_that_computes_outside_pytorch_is_never_judged_and_gets_a_stub(opcheck):
-    names = "by_numpy by_address into_zeros random_numbers own_generators"
+    names = "by_numpy by_address into_zeros random_numbers own_generators by_the_clock outside_state"
     run = opaque(opcheck, names, 3)
     assert (set(gaps(run)), run.out) == ({f"opaque::{name}" for name in names.split()}, "2\n")
     assert '@opcheck.reference("opaque::by_numpy")\n    def by_numpy(x):\n' in run.err

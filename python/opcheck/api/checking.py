@@ -11,8 +11,7 @@ from typing import Any, Callable, Sequence
 import torch
 
 from ..bridge.raised import meaning_of
-from ..calls import labelled
-from ..errors import FunctionFailed, Lacking, NotCovered
+from ..errors import FunctionFailed, Lacking, Misfit, NotCovered
 from ..guards import guarded_allocations, in_guard_bands, overrun_of
 from ..hook.examiner import Examiner
 from ..hook.functions import Function, call_by_name
@@ -23,11 +22,12 @@ from ..hook.within import unseen
 from ..private.custom import with_autograd
 from ..rules.record import Arguments
 from ..rules.referenced import Written
-from ..tensors import is_inexact, mapped, name_of, tensors_in
+from ..tensors import is_inexact, mapped, tensors_in
 from .checked import Checked
 from .conditions import shared_by
 from .program import program_for
 from .trials import Example, Trial
+from .validity import Validity
 from .watching import WRONG
 
 NAME = "checked:function"
@@ -72,6 +72,7 @@ class Check:
         self.device = next((t.device for t in example.tensors if t.device.type != "cpu"), torch.device("cpu"))
         self.subject = Subject(NAME, Written(with_signature(reference)), [], Home(can_be_imported=False), self.guarded)
         self.checked = Checked(getattr(function, "__name__", type(function).__name__))
+        self.validity = Validity()
         self.bands: list[Any] = []
         self.raised: Exception | None = None  # by the function, in the present trial
         self.slow: list[tuple[int, int]] = []  # a size of the example, and from where on it is left out
@@ -107,35 +108,13 @@ class Check:
         except ValueError as error:
             raise NotCovered(str(error)) from None
         capture = ReferencedCapture(self.subject, arguments, {})
-        with with_autograd(), torch.no_grad():
-            capture.estimator().plainly(capture.inputs)
+        self.validity.require(capture, is_example=trial == Trial())
         capture.finish(self.guarded(arguments))
-        if trial == Trial():
-            self.require_dtypes(capture)
         if trial.gradient is not None:
             capture = self.with_gradients(capture, trial.gradient)
         if overrun_of(self.bands):
             raise Wrong(f"it wrote outside {overrun_of(self.bands)}")
         return capture
-
-    def require_dtypes(self, capture: ReferencedCapture) -> None:
-        """The limits follow a result's dtype, so one that is narrower than it should be would excuse itself."""
-        try:
-            due = dict(labelled(call_by_name(self.reference, self.example.arguments_for(Trial()))))
-        except Exception:  # it runs only in float64, or only on the host
-            due = {}
-        given = [t.element_size() for t in self.example.tensors if t.is_floating_point()]
-        for label, output in capture.outputs.items():
-            own = due.get(label)
-            widths = given if own is None or not own.is_floating_point() else [*given, own.element_size()]
-            if (
-                label.startswith("result")
-                and output.is_floating_point()
-                and output.element_size() < min(widths, default=0)
-            ):
-                raise Wrong(
-                    f"its {label} is {name_of(output.dtype)}, which is narrower than its inputs and its reference's"
-                )
 
     def with_gradients(self, capture: ReferencedCapture, layout: str) -> ReferencedCapture:
         names = [name for name, t in capture.operands.items() if is_inexact(t) and name not in capture.writes]
@@ -169,7 +148,7 @@ class Check:
                 old, new = max(trial.sizes, key=lambda change: change[1] / change[0])
                 self.slow += [(old, 3 * new // 2)] * (new > old)
             self.example_seconds = self.example_seconds or time.monotonic() - start
-        except (Wrong, FunctionFailed) as error:
+        except (Wrong, FunctionFailed, Misfit) as error:
             self.wrong[trial] = str(error)
         except Lacking as error:
             self.note(trial, self.checked.refused, str(error))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import json
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+from io import open  # a test that is watched may have replaced the built-in, and json's functions
+from json import loads
 from typing import Any, Dict, Iterator, NamedTuple, Sequence
 
 Report = Dict[str, Any]
@@ -74,7 +75,7 @@ class Program:
             self.process.stdin.write(b"\n")
         self.hook_folder = self.next_hook_folder()
         with open(os.path.join(self.folder, REPORT), encoding="utf-8") as file:
-            report = json.load(file)
+            report = loads(file.read())
         os.rename(os.path.join(self.folder, REPORT), os.path.join(self.folder, "last"))  # so that none is read twice
         text, cases = self.take_text(), os.path.join(self.folder, CASES)
         if report["verdict"] != "fail" or not keeps_failure:

@@ -47,7 +47,7 @@ class Watched:
         """The block's own exception goes on. Its calls until then are judged, unless the user has interrupted it."""
         with self._stack:
             self._hook.__exit__(None, None, None)
-            if kind is KeyboardInterrupt:
+            if kind is KeyboardInterrupt or self._program.owner != os.getpid():  # a forked child leaves it open
                 return self._program.close()
             self._outcome = self._program.end_block(keeps_failure=True)
         if self._is_shown:

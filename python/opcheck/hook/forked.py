@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import json
+import mmap
 import os
 import signal
 import warnings
@@ -17,11 +19,23 @@ from ..messages import Fields
 Work = Callable[[], "tuple[Fields, Iterable[memoryview]]"]
 
 
+def cut_off(answer: int) -> None:
+    """A fork still shares its parent's files, with their offsets, and its shared memory. A write to that now crashes."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {answer, nothing}:
+        os.dup2(nothing, descriptor)
+    with open("/proc/self/maps", "rb") as maps:
+        shared = [line.split()[0] for line in maps if line.split()[1] == b"rw-s"]
+    for addresses in shared:
+        first, end = (int(address, 16) for address in addresses.split(b"-"))
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(first), ctypes.c_size_t(end - first), mmap.PROT_READ)
+
+
 def write_answer(work: Work, descriptor: int, seconds: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(seconds)
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # the program's handler would report it
+    cut_off(descriptor)
     torch.set_num_threads(1)  # OpenMP's threads did not come along
     with os.fdopen(descriptor, "wb") as out:
         try:

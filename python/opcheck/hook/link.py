@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
-import json
 import mmap
 import os
 import socket
 import sys
 import threading
+import weakref
+from io import open  # a test that is watched may have replaced the built-in, and json's functions
+from json import loads
 from typing import Iterable
 
 from ..channel import framed
@@ -19,11 +22,23 @@ from ..shared import MESSAGE_VERSION
 COUNTERS = 1 << 16  # shared.py has their places
 
 
+def mapped_counters(descriptor: int) -> memoryview:
+    """Python's mmap would hold a descriptor for each watched block, until its garbage is collected."""
+    libc, size = ctypes.CDLL(None, use_errno=True), ctypes.c_size_t(8 * COUNTERS)
+    libc.mmap.restype = ctypes.c_ssize_t
+    address = libc.mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, descriptor, ctypes.c_long(0))
+    if address == -1:
+        raise OSError(ctypes.get_errno(), "cannot map the counters")
+    counters = (ctypes.c_int64 * COUNTERS).from_address(address)
+    weakref.finalize(counters, libc.munmap, ctypes.c_void_p(address), size).atexit = False
+    return memoryview(counters).cast("B").cast("q")
+
+
 class Link:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         with open(os.path.join(folder, "options.json"), encoding="utf-8") as file:
-            self.options = WatchOptions(**json.load(file))
+            self.options = WatchOptions(**loads(file.read()))
         if self.options.version != MESSAGE_VERSION:
             raise OSError("opcheck has another version of the messages")
         self.lock = threading.RLock()
@@ -36,7 +51,7 @@ class Link:
         with open(os.path.join(folder, name + ".counters"), "w+b") as counters:
             counters.write(bytes(8 * COUNTERS))  # a full disk is an error here, and no SIGBUS later
             counters.flush()
-            self.counters = memoryview(mmap.mmap(counters.fileno(), 0)).cast("q")
+            self.counters = mapped_counters(counters.fileno())
         self.faults: int | None = None  # a descriptor
         if not faulthandler.is_enabled():
             self.faults = os.open(os.path.join(folder, name + ".fault"), os.O_WRONLY | os.O_CREAT)

@@ -18,7 +18,7 @@ from .inside import Provenance, address_of, unwritten_in
 from .kinds import Kind, Operator
 from .nans import extremes_in, holds_nan
 from .reporter import Reporter
-from .reruns import Breach, breach_in, has_indices, require_copies, sums_without_entropy
+from .reruns import Breach, breach_in, has_indices, require_copies, sums_of_run
 from .within import unseen
 
 KINDS_EACH = 8  # of one kernel, that are run again
@@ -50,7 +50,7 @@ def breach_of(
 
     def once() -> tuple[messages.Fields, list[memoryview]]:
         with reporter.within.changed(is_covered=True, observers=(), inside=None), unseen(kind.device):
-            return {"sums": sums_without_entropy(run, args, keywords)}, []
+            return {"sums": sums_of_run(run, args, keywords)}, []
 
     with reporter.cuda_graphs.quietly(kind.device) as is_free:
         if is_free:
@@ -77,11 +77,12 @@ class Opaque:
         self.with_nan: set[Operator] = set()
 
     def rerun(self, known: Operator, kind: Kind, args: Any, keywords: Any) -> Breach | None:
-        """Not on a GPU if it is written in Python, whose own state would move on."""
+        """Python code may have any state. On a GPU that would move on, and elsewhere two runs need not agree."""
         operator = known.operator
-        if has_peers() or (kind.device.type != "cpu" and is_written_in_python(operator, kind.device)):
+        is_python = is_written_in_python(operator, kind.device)
+        if has_peers() or (kind.device.type != "cpu" and is_python):
             return None
-        order = "any" if "nondeterministic" in str(operator.tags) else "unknown"
+        order = "any" if is_python or "nondeterministic" in str(operator.tags) else "unknown"
         return breach_of(self.examiner, kind, lambda a, k: operator(*a, **k), args, keywords, order, False)
 
     def try_out(self, known: Operator, kind: Kind, args: Any, keywords: Any) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import os
 import random
 import sys
 import zlib
@@ -111,11 +110,9 @@ def still_poisoned(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     return holds(a, POISONS[0]) & holds(b, POISONS[1])
 
 
-def sums_without_entropy(run: Callable[[Any, Any], Any], args: Any, keywords: Any) -> list[int]:
-    """Of the results and arguments of one run. Only for a forked child, whose unseeded generators it makes alike."""
-    random.seed(0)
-    os.urandom = random._urandom = bytes  # type: ignore[attr-defined]
-    copies = copies_of((args, keywords), [])  # shared memory would reach the program
+def sums_of_run(run: Callable[[Any, Any], Any], args: Any, keywords: Any) -> list[int]:
+    """Of the results and arguments of one run."""
+    copies = copies_of((args, keywords), [])
     with guarded_allocations([], POISONS[0]):
         results = run(*copies)
     tensors = [on_host(tensor) for tensor in tensors_in((results, copies))]

@@ -11,6 +11,7 @@ import torch
 
 from .. import patches, private
 from ..errors import suppress
+from ..patches.undoing import later
 from ..shared import IN_FLIGHT
 from ..tensors import tensors_in
 from .collectives import Collectives
@@ -53,7 +54,7 @@ class Watcher(Examiner, private.WatchingMode):
     def start(self) -> None:
         patches.on_each_mode(self.pause.wake)
         patches.after_each_inference_mode(self.pause.settle)
-        private.on_each_gpu_start(self.pause.note_device_start)
+        later(private.on_each_gpu_start(self.pause.note_device_start))
         patches.construct_subclasses_unseen(self.pause.wake)
         patches.around_each_thread(self.again)
         patches.before_each_blas_choice(self.complete_defaults)
@@ -69,7 +70,7 @@ class Watcher(Examiner, private.WatchingMode):
         self.__enter__()
 
     def stop(self) -> None:
-        """At the end of a block. A thread that has started in it keeps the mode, which then only makes its calls."""
+        """At the end of a block. A thread that has started in it keeps the mode, which hands its calls to any later block."""
         RUNNING.remove(self)
         atexit.unregister(self.finish)
         try:
@@ -106,6 +107,8 @@ class Watcher(Examiner, private.WatchingMode):
 
     def __torch_dispatch__(self, operator: private.Operator, types: Any, args: Any = (), keywords: Any = None) -> Any:
         keywords = keywords or {}
+        if self.link.is_closed and RUNNING and RUNNING[-1] is not self:
+            return RUNNING[-1].__torch_dispatch__(operator, types, args, keywords)
         if private.modes_beneath():
             return operator(*args, **keywords)  # it is being traced, and so would opcheck's own calls be
         if types and any(map(private.handles_calls, types)):
@@ -127,7 +130,7 @@ class Watcher(Examiner, private.WatchingMode):
             for observer in observers:
                 observer.on_collective(args, result)
             return result
-        if known.record.is_wrapper:
+        if known.record.is_wrapper and hasattr(operator, "redispatch"):
             with self.again(), self.within.changed(inside=None):
                 return private.run_kernel(operator, list(tensors_in((args, keywords))), args, keywords)
         if known.is_composite:  # under inference_mode they come here whole

@@ -13,7 +13,7 @@ import torch
 
 from .. import parts, private, schemas
 from ..calls import CPU, Call, Outputs
-from ..errors import NotCovered
+from ..errors import Misfit, NotCovered
 from ..limits.arithmetic import Arithmetic, rms, typical
 from ..limits.draws import Draws
 from ..limits.expectation import Expectation, Expectations, widened
@@ -208,10 +208,10 @@ class ReferenceEstimator(Estimator):
             *(dtype for dtype in self.named if dtype.is_floating_point),
             self.half if self.call.autocast else None,
         ]
-        due = min(32, *(torch.finfo(dtype).bits for dtype in floats if dtype is not None)) if given else 0
+        due = min(torch.finfo(dtype).bits for dtype in floats if dtype is not None) if given else 0
         for label, output in self.outputs.items():
             if label.startswith("result") and output.is_floating_point() and 8 * output.element_size() < due:
-                raise NotCovered(
+                raise Misfit(
                     f"its {label} is {name_of(output.dtype)}, which is narrower than its inputs; "
                     "if that is meant, convert to it in the reference"
                 )
@@ -230,7 +230,7 @@ class ReferenceEstimator(Estimator):
         ]
         if returned[0] != returned[1] and self.referenced.is_users:
             theirs, own = (", ".join(labels) or "nothing new" for labels in returned)
-            raise NotCovered(f"its reference returns {theirs}, and the call {own}")
+            raise Misfit(f"its reference returns {theirs}, and the call {own}")
         if self.referenced.is_users:
             self.require_due_width()
         if ROWS in self.notes:

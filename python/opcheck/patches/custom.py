@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import re
 import sys
 from typing import Any, Callable
 
@@ -12,7 +11,7 @@ import torch
 
 from ..errors import suppress
 from ..private import Operator, hide_from_dynamo, is_composite, modes_beneath, registered_names
-from ..private.custom import registrations_of, without_modes
+from ..private.custom import KeptKernel, operator_that_replaced, without_modes
 from .undoing import STACKS, put
 
 Call = Callable[[Any, Any], Any]  # gets the arguments and the keywords
@@ -106,35 +105,22 @@ def around_composite_operators(
                     follow_packet(packet)
 
 
-class KeptKernel:
-    """Under any dispatch mode, PyTorch runs an operator's newest Python kernel in place of the one that was kept."""
-
-    def __init__(self, kernel: Any, on_unseen: Callable[[str], None]) -> None:
-        self.kernel, self.on_unseen, self.op_handle = kernel, on_unseen, kernel.op_handle
-        schema = kernel.op_handle.schema()
-        self.name = f"{schema.name}.{schema.overload_name}".rstrip(".")
-        self.registrations = registrations_of(self.name)
-
-    def call_boxed(self, *args: Any, **keywords: Any) -> Any:
-        if not modes_beneath() or registrations_of(self.name) == self.registrations:
-            return self.kernel.call_boxed(*args, **keywords)
-        self.on_unseen(self.name.partition(".")[0])
-        with without_modes():
-            return self.kernel.call_boxed(*args, **keywords)
-
-
 def around_kept_kernels(on_unseen: Callable[[str], None]) -> None:
-    """Those of `torch.library.get_kernel` that are written in Python."""
-    find = getattr(torch.library, "get_kernel", None)
-    if find is None:
+    """Under any dispatch mode, PyTorch runs an operator's newest Python kernel in place of an earlier one that
+    `torch.library.get_kernel` has kept."""
+    if KeptKernel is None:
         return
+    call = KeptKernel.call_boxed
 
-    @functools.wraps(find)
-    def get_kernel(*args: Any, **keywords: Any) -> Any:
-        kernel = find(*args, **keywords)
-        return kernel if re.search(r"\.(c\w*|h\w*):\d+", repr(kernel)) else KeptKernel(kernel, on_unseen)
+    def call_boxed(kernel: Any, *args: Any, **keywords: Any) -> Any:
+        name = operator_that_replaced(kernel) if modes_beneath() else ""
+        if not name:
+            return call(kernel, *args, **keywords)
+        on_unseen(name)
+        with without_modes():
+            return call(kernel, *args, **keywords)
 
-    put(torch.library, "get_kernel", get_kernel)
+    put(KeptKernel, "call_boxed", call_boxed)
 
 
 def around_each_replay(around: Callable[[Any, Callable[[], Any]], Any]) -> None:

@@ -312,11 +312,18 @@ LAZY_GPUS = ("cuda", "xpu")  # they start at their first use
 OTHER_DEVICES = keys_named("PrivateUse1 XLA HPU MPS MTIA MAIA IPU VE Lazy")
 
 
-def on_each_gpu_start(callback: Callable[[], None]) -> None:
-    """Before the first tensor is made there."""
+def on_each_gpu_start(callback: Callable[[], None]) -> Callable[[], None]:
+    """Before the first tensor is made there. Gives what takes the callback away."""
+
+    def undo() -> None:
+        for name in LAZY_GPUS:
+            queue = getattr(getattr(torch, name, None), "_queued_calls", [])
+            queue[:] = [entry for entry in queue if entry[0] is not callback]
+
     for name in LAZY_GPUS:
         with contextlib.suppress(AttributeError):  # older versions
             getattr(torch, name)._lazy_call(callback)
+    return undo
 
 
 def may_have_tensors_on(types: set[str]) -> bool:

@@ -12,6 +12,7 @@ import torch
 
 from . import HOOKS, Operator, autocast_dtypes, functions_behind, has_kernel, module_without_hooks, schema_of
 
+KeptKernel: Any = getattr(torch._C, "_SafeKernelFunction", None)  # from PyTorch 2.9
 FOR_ANY_DEVICE = ("CompositeExplicitAutograd", "CompositeImplicitAutograd", "")
 
 
@@ -25,9 +26,14 @@ def is_written_in_python(operator: Operator, device: torch.device | None) -> boo
     return any(f"{name}/{key}" in torch.library._impls for key in own or FOR_ANY_DEVICE)
 
 
-def registrations_of(name: str) -> str:
-    """It changes when the operator gets another kernel."""
-    return str(torch._C._dispatch_dump(name))
+def operator_that_replaced(kernel: Any) -> str:
+    """The name of its operator if it is written in Python and no longer in use, or else nothing."""
+    place = repr(kernel).partition("debug='")[2][: -len("')")]
+    if re.search(r"\.[ch]\w*:\d+$", place):
+        return ""
+    schema = kernel.op_handle.schema()
+    registrations = torch._C._dispatch_dump(f"{schema.name}.{schema.overload_name}".rstrip("."))
+    return str(schema.name) if f"(inactive): {place} " in registrations else ""
 
 
 def without_modes() -> contextlib.AbstractContextManager[Any]:
@@ -37,7 +43,7 @@ def without_modes() -> contextlib.AbstractContextManager[Any]:
 def files_that_register(operator: Operator) -> set[str]:
     definition = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}).get(schema_of(operator).name)
     functions = functions_behind(getattr(definition, "_init_fn", None))
-    dumped = re.findall(r"registered at (.+?\.py):\d+", registrations_of(operator.name()))
+    dumped = re.findall(r"registered at (.+?\.py):\d+", torch._C._dispatch_dump(operator.name()))
     return {*(function.__code__.co_filename for function in functions), *dumped}
 
 

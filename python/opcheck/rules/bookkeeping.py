@@ -41,6 +41,7 @@ class Bookkeeping(Rule):
 
 @rule(
     namespaces("fsdp"),
+    aten("allclose"),
     # vLLM's, which find a layer by its name, and may return without a word while the engine warms up.
     operators("vllm", "unified_attention_with_output unified_kv_cache_update moe_forward moe_forward_shared"),
 )

@@ -209,6 +209,12 @@ Failure Failure::of(const stored::Report& report, const ReportedProblem& reporte
                     "operator were saved before it",
                     quote(id)));
   }
+  if (!entry.call && entry.saved) {
+    throw UsageError(
+        fmt::format("the report had no room for the case {}; run it with 'opcheck run REPORT --case', and "
+                    "give the new report to 'opcheck repro'",
+                    quote(id)));
+  }
   if (!entry.call) throw UsageError(fmt::format("the report had no room for the case {}", quote(id)));
   if (entry.saved && folder.empty()) {
     throw UsageError(

@@ -1,8 +1,11 @@
 """Uses opcheck.watch() in the ways that a notebook does. Each part asserts what it should see."""
 
+import os
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import opcheck
 import torch
@@ -80,6 +83,27 @@ for factor, due in ((1, "pass"), (1.05, "fail")):  # noqa: B007
         gate(x.clone().requires_grad_(), x).sum().backward()
     assert watched.verdict == due, watched
     assert "__main__:gate" in ops(watched)
+
+# A pool's thread outlives the block in which it has started, and no descriptor does.
+pool, descriptors = ThreadPoolExecutor(1), len(os.listdir("/proc/self/fd"))
+for _ in range(3):
+    with opcheck.watch("cpu") as watched:
+        assert pool.submit(torch.tanh, x).result().allclose(x, atol=9)
+    assert (watched.verdict, "aten::tanh" in ops(watched)) == ("pass", True), watched
+assert len(os.listdir("/proc/self/fd")) == descriptors
+
+with mock.patch("builtins.open", mock.mock_open()), mock.patch("json.load"), opcheck.watch("cpu") as watched:
+    x.sin()
+assert watched.verdict == "pass"
+
+parent = os.getpid()
+with opcheck.watch("cpu") as watched:
+    if os.fork():
+        os.wait()
+        x.cos()
+if os.getpid() != parent:
+    os._exit(0)
+assert (watched.verdict, ops(watched)) == ("pass", {"aten::cos"})
 
 with opcheck.watch() as watched:
     model(x)

@@ -79,6 +79,17 @@ before = x.clone(), torch.get_rng_state()
 results = {function.__name__: told(function, x) for function in [*faulty, choosy]}
 results["bad reference"] = told(softmax, x, reference=lambda x: x.no_such_method())
 results["narrow"] = told(lambda x: x.neg().bfloat16(), x[0], reference=torch.neg)
+results["narrow when long"] = told(lambda x: x.neg() if len(x) < 99 else x.half() * 0, x[0], reference=torch.neg)
+results["nothing when long"] = told(lambda x: x.neg() if len(x) < 99 else None, x[0], reference=torch.neg)
+results["halves"] = told(
+    lambda x: x[: len(x) // 2] * x[len(x) // 2 :], x[0], reference=lambda x: torch.mul(*x.chunk(2))
+)
+results["masked"] = told(
+    lambda x, mask: x.masked_fill(mask, -1e9).softmax(-1),
+    x[:, :4],
+    torch.ones(4, 4).triu(1).bool(),
+    reference=lambda x, mask: x.masked_fill(mask, -torch.inf).softmax(-1),
+)
 results["few rows"] = told(
     lambda x, labels: x.gather(1, labels[:, None])[:1024].sum(),
     x.abs(),

@@ -2,14 +2,19 @@
 
 import ctypes
 import itertools
+import os
 import random
 import sys
+import tempfile
 import time
 
 import numpy as np
 import torch
 
-CALLS = itertools.count()
+CALLS, PROCESS = itertools.count(), os.getpid()
+SHARED, STREAM = torch.zeros(1).share_memory_().numpy(), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+STREAM.write(bytes(range(99)))
+STREAM.seek(0)
 GENERATOR = np.random.default_rng(0)
 
 
@@ -58,8 +63,22 @@ def random_numbers(x):
 
 @operator
 def own_generators(x):
-    noise = GENERATOR.random(x.shape, np.float32) + np.random.default_rng().random(x.shape, np.float32)
+    noise = GENERATOR.random(x.shape, np.float32)
     return torch.from_numpy(x.numpy() + noise)
+
+
+@operator
+def by_the_clock(x):
+    return torch.from_numpy(x.numpy() + time.perf_counter_ns() % 1_000_003)
+
+
+@operator
+def outside_state(x):
+    SHARED[0] += 1
+    assert STREAM.read(1)[0] == SHARED[0] - 1
+    if os.getpid() == PROCESS:
+        assert SHARED[0] <= 2
+    return torch.from_numpy(x.numpy() + SHARED[0])
 
 
 @operator
@@ -82,6 +101,8 @@ def makes_nan(x):
     return torch.from_numpy(np.where(x.numpy() > 1, np.float32("nan"), x.numpy()))
 
 
+for compiled in ("differs", "own_generators"):  # they stand for kernels in C++
+    torch.library._impls.difference_update({key for key in torch.library._impls if f"opaque/{compiled}/" in key})
 torch.manual_seed(0)
 for name in sys.argv[1:]:
     for _ in range(2):
