@@ -13,6 +13,7 @@ import gc
 import os
 import sys
 import time
+import types
 from pathlib import Path
 
 gc.set_threshold(200_000)  # collecting takes a third of the time of importing PyTorch
@@ -23,11 +24,15 @@ ALGORITHMS = os.environ.get("PLANT_ALGORITHMS")
 
 ARCHITECTURE, *BUILT_FOR = os.environ.get("PLANT_GPU", "sm_90 sm_90").split()
 
+ENVIRONMENT = "PyTorch version: not collected, which saves a test two seconds"
 if "import get_pretty_env_info" in " ".join(getattr(sys, "orig_argv", [])):
-    print("PyTorch version: not collected, which saves a test two seconds", flush=True)
+    print(ENVIRONMENT, flush=True)
     os._exit(0)
+if "bridge.main" in getattr(sys, "orig_argv", []):
+    collect_env = types.SimpleNamespace(get_pretty_env_info=lambda: ENVIRONMENT)
+    os.register_at_fork(after_in_child=lambda: sys.modules.update({"torch.utils.collect_env": collect_env}))
 
-if os.environ.get("PLANT_STARTS") and sys.orig_argv[-2:] == ["bridge.main", "cpu"]:
+if os.environ.get("PLANT_STARTS") and sys.orig_argv[-3:-1] == ["bridge.main", "cpu"]:
     with open(os.environ["PLANT_STARTS"], "a+", buffering=1) as log:
         print(os.getppid(), file=log)
         for _ in range(600):
