@@ -31,9 +31,10 @@ def check(opcheck, double):
 @pytest.mark.parametrize(
     "steps",
     [
-        "one_hot one_hot-torch smoke-torch",
+        "one_hot one_hot-torch smoke",
+        pytest.param("smoke-torch", marks=thorough),
         "training behaviours collectives doctor",
-        "planted smoke cases stress",
+        pytest.param("planted cases stress", marks=thorough),
         pytest.param("screening replays layers families cases-torch stress-torch", marks=thorough),
     ],
 )

@@ -209,6 +209,7 @@ def test_runs_that_cannot_be_aligned_or_were_not_recorded_do_not_pass(opcheck):
     assert ("nothing was recorded" in run.err, (opcheck.folder / "good.trace").read_bytes()) == (True, before)
 
 
+@slow
 def test_a_known_file_does_not_accept_a_departure(opcheck):
     record(opcheck, "transformer --steps 0")
     against(opcheck, "transformer --steps 0 --fault transposed", 1, [*QUICK, "--known", "builtin"])
