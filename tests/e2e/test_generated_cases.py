@@ -67,6 +67,18 @@ def test_one_wrong_repetition_shows(opcheck, how):
     assert any("compared on the device" in entry.get("reason", "") for entry in entries) == (not how)
 
 
+def test_a_gpus_rounding_passes_where_few_draws_reach_a_gradient(opcheck, stand_in):
+    ids = [
+        "conv3d/float32/3way-1152",
+        "cross_entropy/bfloat16/3way-387",
+        "*attention/float32/3way-176",
+        "*attention/float32/3way-1433",
+    ]
+    words = ["conv3d", "cross_entropy", "scaled_dot_product_attention", *(f"--case={name}" for name in ids)]
+    run = opcheck(*words, "--device", "torch:cuda", "--python", python(), "--investigate", 0, code=0)
+    assert run.report["summary"]["imprecise"] == len(ids)
+
+
 def test_rows_that_a_weights_gradient_loses_show_in_float32(opcheck):
     cases = repeated_cases(opcheck, (65541, 65576))
     assert opcheck("linear", *cases, *on_cpu(), "--investigate", 0, env=plant(opcheck, "lost-block"), code=1).wrong

@@ -30,7 +30,7 @@ HALVES = (torch.bfloat16, torch.float16)
 # The first two are opposite, so that each element at a tie or a threshold is seen on both of its sides.
 TRIALS = [(1, 1), (1, -1), (2, 1), (3, 1)]
 # In a chain of pointwise steps the drawn errors may cancel, and no neighbour makes up for that. Nor does one where a
-# gradient reads a saved sum that its whole row shares. A miss there gets these.
+# gradient reads a saved sum, or a few weights that the call rounds, that its whole row shares. A miss there gets these.
 MORE_TRIALS = [(seed, 1) for seed in range(4, 10)]
 OPAQUE = 2.0**-18
 # The worst case of a long sum hides errors that an estimate shows. A kernel's bound counts up to this share of its result.
@@ -157,7 +157,8 @@ class Estimator:
             "mean-of-squares": {"mean_of_squares": True},
         }
         relaxed = dataclasses.replace(plain, **{key: x for mode in modes for key, x in effects.get(mode, {}).items()})
-        return relaxed if relaxed != plain or not modes or self.meets_extremes(modes) else None
+        has_more_trials = self.call.autocast and self.call.differentiates and "half-intermediates" in modes
+        return relaxed if relaxed != plain or not modes or has_more_trials or self.meets_extremes(modes) else None
 
     def meets_extremes(self, modes: list[str]) -> bool:
         """Whether an operand has values on which one of the modes about the ends of the range acts."""
@@ -185,7 +186,8 @@ class Estimator:
             return {}
         changes = {label: torch.zeros(value.shape, dtype=torch.float64) for label, value in reference.items()}
         trials = TRIALS if self.survey.roundings else TRIALS[:2] if self.survey.choices or self.promoted else []
-        shares_a_sum = bool(self.call.differentiates) and not self.survey.has_products
+        rounds_factors = bool(arithmetic.products or self.call.autocast)
+        shares_a_sum = bool(self.call.differentiates) and (not self.survey.has_products or rounds_factors)
         is_chain = self.survey.roundings > 1 and (not self.survey.sums or shares_a_sum)
         for seed, sign in (trials + (MORE_TRIALS if modes and is_chain else []))[:most_trials]:
             for label, value in self.run(arithmetic, Draws(seed, sign)).items():

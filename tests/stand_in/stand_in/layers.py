@@ -53,6 +53,12 @@ def batch_norm_backward(_, x, gradient, weight, *rest):
     return of_x.to(x.dtype), *others
 
 
+@kernel("native_batch_norm_backward")
+def own_batch_norm_backward(operator, gradient, x, *rest):
+    """The CPU's takes its parameters and statistics for contiguous."""
+    return operator(gradient, x, *(t.contiguous() if isinstance(t, torch.Tensor) else t for t in rest))
+
+
 @kernel("native_layer_norm")
 def layer_norm(operator, x, *rest):
     """Its statistics stay in float32."""
@@ -84,7 +90,7 @@ def rms_norm_backward(_, gradient, x, shape, inverse, weight, wanted):
 
 @kernel("_softmax", "_log_softmax")
 def softmax(operator, x, dim, to_float):
-    return operator(x.float() if to_float else x, dim, False)
+    return operator(widened(x), dim, False).to(torch.float32 if to_float else x.dtype)
 
 
 @kernel("_softmax_backward_data", "_log_softmax_backward_data")

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch.utils._pytree import tree_map_only
 
-from .table import aten, kernel, narrowed, widened
+from .table import also_writing, aten, kernel, narrowed, widened
 
 
 @kernel("_fused_adam_", "_fused_adamw_", "_fused_adam_.tensor_lr", "_fused_adamw_.tensor_lr")
@@ -81,7 +81,7 @@ def log_sigmoid_backward(_, gradient, x, buffer):
     return (widened(gradient) * widened(-x).sigmoid()).to(x.dtype)
 
 
-@kernel("embedding", "index_select", "gather", "scatter_.value", "scatter.value", "index.Tensor", "nll_loss_forward")
+@kernel("embedding", "index_select", "gather", "scatter_.value", "scatter.value", "index.Tensor")
 def with_assert(operator, *args, **keywords):
     """An index out of range shows only when the host next waits, and the device is lost with it."""
     try:
@@ -93,16 +93,20 @@ def with_assert(operator, *args, **keywords):
     return operator(*tree_map_only(torch.Tensor, lambda t: t * 0 if t.dtype == torch.int64 else t, args), **keywords)
 
 
-@kernel("erf", "grid_sampler_2d", "grid_sampler_3d", "grid_sampler_2d_backward", "grid_sampler_3d_backward")
+@kernel("nll_loss_forward")
+def summed_in_float32(operator, x, *rest):
+    return narrowed(with_assert(operator, *widened([x, *rest])), x.dtype)
+
+
+@kernel("erf", "gelu", "grid_sampler_2d", "grid_sampler_3d", "grid_sampler_2d_backward", "grid_sampler_3d_backward")
 def in_float32(operator, *args, **keywords):
     """The CPU's own kernels for the half types have faults that a GPU's do not."""
     result = operator(*widened(args), **keywords)
     return narrowed(result, args[0].dtype) if args[0].is_floating_point() else result
 
 
-@kernel("erf_", "gelu_")
-def in_place_in_float32(operator, x, **keywords):
-    return x.copy_(operator(widened(x), **keywords))
+also_writing("erf", "erf_", "erf.out")
+also_writing("gelu", "gelu_", "gelu.out")
 
 
 @kernel("median.dim")
@@ -127,6 +131,10 @@ def exact_remainder(operator, x, y):
         a, b = x[tuple(place)].item(), y[tuple(place)].item()
         result[tuple(place)] = math.fmod(a, b) if operator == aten.fmod.Tensor else a % b
     return result
+
+
+for name in ("fmod", "remainder"):
+    also_writing(f"{name}.Tensor", f"{name}_.Tensor", f"{name}.Tensor_out")
 
 
 @kernel("tril.out", "triu.out")

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from .runtime import IS_ROCM
-from .table import aten, kernel, widened
+from .table import also_writing, aten, kernel, widened
 
 NOT_SUPPORTED = f"CUDA error: {'HIP' if IS_ROCM else 'CU'}BLAS_STATUS_NOT_SUPPORTED when calling cublasLtMatmul"
 
@@ -43,6 +43,10 @@ def added(bias, left, right, beta, alpha):
 @kernel("addmm", "baddbmm", "addmm.dtype", "baddbmm.dtype")
 def multiply_and_add(_, bias, left, right, dtype=None, *, beta=1, alpha=1):
     return added(bias, left, right, beta, alpha).to(dtype or left.dtype)
+
+
+for name in ("mm", "bmm", "addmm", "baddbmm"):
+    also_writing(name, f"{name}.out", *[f"{name}_"] * ("add" in name))
 
 
 @kernel("_addmm_activation")

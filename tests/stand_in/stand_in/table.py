@@ -25,6 +25,18 @@ def kernel(*names):
     return add
 
 
+def also_writing(functional, *names):
+    """The forms of a kernel that write in place or to `out`. The CPU's own says whether the call is valid."""
+    plain = operator_named(functional)
+    compute = KERNELS[plain]
+
+    @kernel(*names)
+    def write(operator, *args, **keywords):
+        given = tree_map_only(torch.Tensor, torch.clone, args)
+        target = operator(*args, **keywords)
+        return target.copy_(compute(plain, *given, **{n: value for n, value in keywords.items() if n != "out"}))
+
+
 def is_half(tensor):
     return tensor.dtype in (torch.float16, torch.bfloat16)
 
