@@ -4,6 +4,7 @@ import math
 
 import torch
 import torch.nn.functional as F
+from torch._decomp import decomposition_table
 from torch.utils._pytree import tree_map_only
 
 from .table import also_writing, aten, kernel, narrowed, widened
@@ -141,3 +142,11 @@ for name in ("fmod", "remainder"):
 def triangle(operator, x, diagonal=0, *, out):
     """The CPU's takes `out` for contiguous."""
     return (out if out.shape == x.shape else out.resize_(x.shape)).copy_(operator.overloadpacket(x, diagonal))
+
+
+@kernel("upsample_bilinear2d")
+def bilinear(operator, x, *rest):
+    """The CPU's rounds a float64 position to float32, which shows in a wide image."""
+    result = operator(x, *rest)
+    is_wide = x.dtype == torch.float64 and result.numel() and max(x.shape[2:]) > 4096
+    return result.copy_(decomposition_table[operator](x, *rest)) if is_wide else result
