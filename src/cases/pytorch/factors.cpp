@@ -93,6 +93,14 @@ double weight_of_inner_calls(const Case& c) {
   return (is_complex(c.dtype()) ? 16384 : 2048) * calls;
 }
 
+/// Along any but the last dimension, a GPU adds one term at a time in the half type. Terms that lean one way stall.
+bool is_long_scan_in_half(const Case& c) {
+  if (c.op->name != "cumsum" || !is_half(c.dtype())) return false;
+  const Tensor& input = c.args.tensor("input");
+  const int64_t dim = c.args.integer("dim");
+  return input.rank() > 1 && dim != -1 && dim != input.rank() - 1 && input.size(dim) > 32;
+}
+
 /// False where a healthy kernel's result may be far from the reference, and no estimate says how far.
 bool has_sound_limit(const Case& c) {
   // Some singular values of so many lie close together, and the gradient divides by their distance.
@@ -101,6 +109,16 @@ bool has_sound_limit(const Case& c) {
   if (c.op->name == "vector_norm" && c.context.grad && c.args.tensor("input").layout().has_zero_stride() &&
       c.elements() > 128)
     return false;
+  if (is_long_scan_in_half(c) && c.args.tensor("input").layout().has_zero_stride()) return false;
+  // The parts of a weight's gradient may leave float16's range, although their sum does not.
+  if (c.op->computation == Computation::Product && c.context.grad && c.context.autocast == DType::Float16) {
+    const auto is_large = [](const auto& operand) {
+      const Fill* fill = operand.second.fill();
+      return fill != nullptr && operand.second.count() > 256 &&
+             std::ranges::any_of(fill->values, [](const Scalar& value) { return std::abs(value.real()) > 100; });
+    };
+    if (std::ranges::any_of(c.args.operands(), is_large)) return false;
+  }
   if (!(is_half(c.dtype()) || c.context.autocast) || !needs_oracle(c)) return true;
   if (c.op->name == "grid_sample" && c.context.grad && c.args.tensor("input").size(1) > 256) return false;
   // A sum in a half type stalls after so many terms of one sign, and a count of ties leaves float16's range.
@@ -224,7 +242,7 @@ class Factors::Maker {
     if (is_exact_) return;
     const std::string_view values = c.args.elements() > 0 ? word("values") : "";
     if (values != "below zero" && values != "one sign or outliers") return;
-    if (!free_operand(c)) return decline("values");
+    if (!free_operand(c) || is_long_scan_in_half(c)) return decline("values");
     const Likeness other = random_.one_in(2) ? Likeness::OneSign : Likeness::Outliers;
     c = with_likeness(std::move(c), values == "below zero" ? Likeness::BelowZero : other);
   }

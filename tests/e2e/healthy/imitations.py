@@ -148,7 +148,8 @@ def batch_norm_by_squares(right, x, weight, bias, running_mean, running_var, tra
 
 
 def group_norm_with_half_statistics(right, x, weight, bias, images, channels, pixels, groups, eps):
-    if x.dtype not in HALF:
+    """A GPU's kernel takes no parameters of another dtype."""
+    if x.dtype not in HALF or any(t is not None and t.dtype != x.dtype for t in (weight, bias)):
         return None
     rows = x.float().reshape(images, groups, -1)
     variance, mean = torch.var_mean(rows, 2, correction=0, keepdim=True)
