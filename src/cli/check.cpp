@@ -73,6 +73,7 @@ Action define_check(Parser& parser, bool named) {
     flags->cases.require_some(cases);
     options.worker.will_estimate = options.worker.will_estimate || std::ranges::any_of(cases, needs_oracle);
     flags->output.prepare();
+    options.accepts_known = flags->output.accepts_builtin_faults();
     Session session(std::move(options));
     for (const std::string& gap : gaps) {
       logging::warn(gap);

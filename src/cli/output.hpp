@@ -1,6 +1,8 @@
 // Where a run's results go: the report file, the other forms and the console.
 #pragma once
 
+#include <algorithm>
+
 #include "cli/command.hpp"
 #include "cli/destination.hpp"
 #include "report/compare/known.hpp"
@@ -23,6 +25,7 @@ class OutputFlags {
   /// Before the run: sets the verbosity, reads the baseline, refuses a report that could not be written or would
   /// replace one of `inputs` or a file of another kind, and takes over Ctrl-C.
   void prepare(std::vector<std::string> inputs = {});
+  bool accepts_builtin_faults() const { return std::ranges::count(known_sources_, "builtin") > 0; }
   /// A line on standard error, unless `--quiet`.
   void tell(const std::string& line) const;
   /// Writes the report and the summary, with what was not covered if `show_gaps`. Returns the exit status.

@@ -31,6 +31,7 @@ Action define_smoke(Parser& parser) {
     flags->routes.add_programs(selection, cases);
     flags->cases.require_some(cases);
     flags->output.prepare();
+    options.accepts_known = flags->output.accepts_builtin_faults();
     Session session(std::move(options));
     session.note_not_covered("size boundaries and model shapes: 'opcheck suite' runs them");
     session.note_not_covered("faults that come rarely or under load: 'opcheck soak' looks for them");

@@ -127,7 +127,7 @@ const std::vector<KnownFault>& known_faults() {
       {.id = "batch_norm_gradient_strided_weight",
        .releases = {"2.13.0"},
        .operators = {"batch_norm", "aten::native_batch_norm_backward"},
-       .symptoms = {WrongValues, Nan, Infinite, Zeros},
+       .symptoms = {WrongValues, SlightlyOff, Nan, Infinite, Zeros},
        .explains = known::batch_norm_gradient_strided_weight,
        .fault = "The gradient reads a weight or running statistics with strides as if they were contiguous.",
        .workaround = "Make them contiguous."},

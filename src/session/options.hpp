@@ -18,7 +18,8 @@ struct RunOptions {
   uint64_t seed = kDefaultSeed;
   bool strict = false;
   bool solvers = false;
-  double investigation = 60;  // seconds for the ladder and shrinking, after a failure
+  double investigation = 60;   // seconds for the ladder and shrinking, after a failure
+  bool accepts_known = false;  // PyTorch's faults, which then need no looking into
   std::optional<int> expected_gpus;
   std::string label;
 

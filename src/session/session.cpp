@@ -298,7 +298,10 @@ Report Session::finish(bool with_checklist) {
     if (const auto& torch = worker.facts().torch)
       mark_known_faults(evidence, worker.config().device.name(), torch->version);
   }
-  investigate(evidence, workers_, options_.investigation);
+  const bool has_news = std::ranges::any_of(evidence.entries, [&](const Entry& e) {
+    return evidence.fails(e) && (e.known == nullptr || !options_.accepts_known);
+  });
+  investigate(evidence, workers_, has_news ? options_.investigation : 0);
   withhold_quoted_values(evidence);
   for (Worker& worker : workers_) {
     worker.stop();
