@@ -99,7 +99,16 @@ def summed_in_float32(operator, x, *rest):
     return narrowed(with_assert(operator, *widened([x, *rest])), x.dtype)
 
 
-@kernel("erf", "gelu", "grid_sampler_2d", "grid_sampler_3d", "grid_sampler_2d_backward", "grid_sampler_3d_backward")
+@kernel(
+    "erf",
+    "gelu",
+    "mv",
+    "addmv",
+    "grid_sampler_2d",
+    "grid_sampler_3d",
+    "grid_sampler_2d_backward",
+    "grid_sampler_3d_backward",
+)
 def in_float32(operator, *args, **keywords):
     """The CPU's own kernels for the half types have faults that a GPU's do not."""
     result = operator(*widened(args), **keywords)
@@ -108,6 +117,7 @@ def in_float32(operator, *args, **keywords):
 
 also_writing("erf", "erf_", "erf.out")
 also_writing("gelu", "gelu_", "gelu.out")
+also_writing("addmv", "addmv_", "addmv.out")
 
 
 @kernel("median.dim")
