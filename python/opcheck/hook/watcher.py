@@ -11,6 +11,7 @@ import torch
 
 from .. import patches, private
 from ..errors import suppress
+from ..messages import Gap
 from ..patches.undoing import later
 from ..shared import IN_FLIGHT
 from ..tensors import tensors_in
@@ -130,7 +131,9 @@ class Watcher(Examiner, private.WatchingMode):
             for observer in observers:
                 observer.on_collective(args, result)
             return result
-        if known.record.is_wrapper and hasattr(operator, "redispatch"):
+        if known.record.is_wrapper and not hasattr(operator, "redispatch"):
+            self.tell(Gap(known.name, "its inner calls can be seen only from PyTorch 2.4 on"))
+        elif known.record.is_wrapper:
             with self.again(), self.within.changed(inside=None):
                 return private.run_kernel(operator, list(tensors_in((args, keywords))), args, keywords)
         if known.is_composite:  # under inference_mode they come here whole
