@@ -122,7 +122,8 @@ torch.nn.LayerNorm(64).bfloat16()(torch.randn(8192, 64).bfloat16()).sum().backwa
 torch.full((1,), 2.0).bfloat16().add_(torch.full((1,), 1.77).bfloat16(), alpha=-0.2)
 """
     words = ["--strict", "--known", "builtin", "--investigate", 0, "--", python(), opcheck.write(program, "p.py")]
-    headline, place = opcheck("watch", *on_cpu(), *words, code=1).out.split("seen:")[0].split("\n", 1)
+    said = opcheck("watch", *on_cpu(), *words, code=1).err
+    headline, place = said[said.index("FAIL") : said.index("seen:")].split("\n", 1)
     assert ("aten::add_" in headline, "p.py:3" in place) == (True, True)
 
 
