@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import math
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import torch
 
@@ -21,6 +21,7 @@ from .reporter import Reporter
 from .reruns import Breach, breach_in, has_indices, require_copies, sums_of_run
 from .within import unseen
 
+Result = TypeVar("Result")
 KINDS_EACH = 8  # of one kernel, that are run again
 SECONDS = 20  # for a child to run one twice
 MODERATE = 2.0**15  # beyond it, an input may be a mask or an unwritten place, and overflow may be expected
@@ -44,13 +45,15 @@ def breach_of(
 ) -> Breach | None:
     """None if the call cannot be made again. On the CPU an operator runs in a child, where it can do no harm."""
 
-    def work() -> Breach:
+    def hidden(rerun: Callable[..., Result], *more: Any) -> Result:
         with reporter.within.changed(is_covered=True, observers=(), inside=None), unseen(kind.device):
-            return breach_in(run, args, keywords, kind.device, is_launch, order)
+            return rerun(run, args, keywords, *more)
+
+    def work() -> Breach:
+        return hidden(breach_in, kind.device, is_launch, order)
 
     def once() -> tuple[messages.Fields, list[memoryview]]:
-        with reporter.within.changed(is_covered=True, observers=(), inside=None), unseen(kind.device):
-            return {"sums": sums_of_run(run, args, keywords)}, []
+        return {"sums": hidden(sums_of_run)}, []
 
     with reporter.cuda_graphs.quietly(kind.device) as is_free:
         if is_free:
