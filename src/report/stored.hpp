@@ -241,6 +241,7 @@ struct Report {
   std::vector<Entry> entries;
 
   std::span<const Folded> counted() const { return folded ? *folded : std::span<const Folded>(); }
+  bool fails(const Entry& entry) const { return entry.is_wrong() || (run.strict && entry.status == Status::Imprecise); }
   /// Whether the run came to its end, on every device that it asked for, and skipped nothing that it should have run.
   bool is_complete() const;
 };

@@ -121,18 +121,16 @@ std::string passing_headline(const stored::Report& report) {
 
 /// Empty if no entry fails.
 std::string failing_headline(const stored::Report& report) {
-  const auto fails = [&](const stored::Entry& e) {
-    return e.is_wrong() || (report.run.strict && e.status == Status::Imprecise);
-  };
   const bool blames_device = std::ranges::any_of(
       report.entries, [](const stored::Entry& e) { return e.is_wrong() && e.symptom != Symptom::LostOnHost; });
   const bool has_new =
-      std::ranges::any_of(report.entries, [&](const stored::Entry& e) { return !e.known && fails(e); });
+      std::ranges::any_of(report.entries, [&](const stored::Entry& e) { return !e.known && report.fails(e); });
   std::vector<std::string> ops;
   std::vector<std::string> devices;
   std::set<Symptom> ways;
   for (const stored::Entry& entry : report.entries) {
-    if (!fails(entry) || (has_new && entry.known) || (blames_device && entry.symptom == Symptom::LostOnHost)) continue;
+    if (!report.fails(entry) || (has_new && entry.known) || (blames_device && entry.symptom == Symptom::LostOnHost))
+      continue;
     if (!entry.is_probe()) add_once(ops, subject_text(report, entry));
     add_once(devices, entry.device);
     ways.insert(entry.status == Status::Fail && entry.symptom != Symptom::FileDisagrees ? Symptom::None

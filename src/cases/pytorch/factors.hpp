@@ -20,6 +20,11 @@ class Factors {
  private:
   class Maker;
 
+  bool has_data(Data data) const;
+  std::vector<Data> extreme_data() const;
+  /// The recipe's call, before its values, layouts and context are varied.
+  std::optional<Case> drawn(const ArrayRow& row, const Planner& planner) const;
+
   void add(Factor factor);
   void add_sizes();
   void add_context();

@@ -163,16 +163,17 @@ constexpr Definition division(const char* name, int code, BallFormula real, Plai
 }
 
 constexpr std::array kTable{
-    having(&Abilities::complex, sum<1>("add", Operation::kAdd)),
-    having(&Abilities::complex, sum<-1>("sub", Operation::kSub)),
+    having(&Abilities::complex, having(&Abilities::promotes, sum<1>("add", Operation::kAdd))),
+    having(&Abilities::complex, having(&Abilities::promotes, sum<-1>("sub", Operation::kSub))),
     Definition{.name = "mul",
-               .abilities = {.gradient = true, .in_place = true, .out = true, .complex = true},
+               .abilities = {.gradient = true, .in_place = true, .out = true, .complex = true, .promotes = true},
                .operands = "input other",
                .dtypes = all_dtypes,
                .device = {&k::elementwise_arithmetic, Operation::kMul},
                .real = [](auto x, auto y) { return correctly_rounded(x, x.mid * y.mid); },
                .integer = [](uint64_t x, uint64_t y) { return x * y; }},
-    having(&Abilities::complex, division("div", Operation::kDiv, [](auto x, auto y) { return x / y; })),
+    having(&Abilities::complex,
+           having(&Abilities::promotes, division("div", Operation::kDiv, [](auto x, auto y) { return x / y; }))),
     lacking(&Abilities::gradient,
             division(
                 "floor_divide", Operation::kFloorDivide, [](auto x, auto y) { return floored_quotient(x, y); },

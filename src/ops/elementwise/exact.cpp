@@ -130,8 +130,8 @@ constexpr std::array kTable{
         "round", Exact::kRound, [](double x) { return std::nearbyint(x); }, kWhole),
     exact(
         "trunc", Exact::kTrunc, [](double x) { return std::trunc(x); }, kWhole),
-    lacking(&Abilities::in_place, exact("maximum", Exact::kMaximum, kLarger)),
-    lacking(&Abilities::in_place, exact("minimum", Exact::kMinimum, kSmaller)),
+    lacking(&Abilities::in_place, having(&Abilities::promotes, exact("maximum", Exact::kMaximum, kLarger))),
+    lacking(&Abilities::in_place, having(&Abilities::promotes, exact("minimum", Exact::kMinimum, kSmaller))),
     bitwise("bitwise_and", Exact::kBitAnd, std::bit_and()),
     bitwise("bitwise_or", Exact::kBitOr, std::bit_or()),
     bitwise("bitwise_xor", Exact::kBitXor, std::bit_xor()),

@@ -171,13 +171,16 @@ constexpr std::array kTable{
     having(&Abilities::complex, function("reciprocal", MathFunction::kReciprocal, [](auto x) { return 1 / x; })),
     having(&Abilities::complex, function(
                                     "sqrt", MathFunction::kSqrt, [](auto x) { return sqrt(x); }, kPositive)),
-    having(&Abilities::complex, function(
-                                    "rsqrt", MathFunction::kRsqrt, [](auto x) { return rsqrt(x); }, kPositive)),
-    having(&Abilities::complex, function("exp", MathFunction::kExp, [](auto x) { return exp(x); })),
+    having(&Abilities::complex, having(&Abilities::widened_on_gpu,
+                                       function(
+                                           "rsqrt", MathFunction::kRsqrt, [](auto x) { return rsqrt(x); }, kPositive))),
+    having(&Abilities::complex,
+           having(&Abilities::widened_on_gpu, function("exp", MathFunction::kExp, [](auto x) { return exp(x); }))),
     function("exp2", MathFunction::kExp2, [](auto x) { return within(3, x, std::exp2(x.mid)); }),
     function("expm1", MathFunction::kExpm1, [](auto x) { return within(3, x, std::expm1(x.mid)); }),
-    having(&Abilities::complex, function(
-                                    "log", MathFunction::kLog, [](auto x) { return log(x); }, kPositive)),
+    having(&Abilities::complex, having(&Abilities::widened_on_gpu,
+                                       function(
+                                           "log", MathFunction::kLog, [](auto x) { return log(x); }, kPositive))),
     function(
         "log2", MathFunction::kLog2, [](auto x) { return within(3, x, std::log2(x.mid)); }, kPositive),
     function(
@@ -205,6 +208,7 @@ constexpr std::array kTable{
                .real = [](auto y, auto x) { return within(6, y, std::atan2(y.mid, x.mid)); }},
     Definition{
         .name = "pow",
+        .abilities = {.gradient = true, .in_place = true, .out = true, .widened_on_gpu = true},
         .operands = "input exponent",
         .device = {&k::elementwise_math, MathFunction::kPow},
         .real = [](auto x, auto y) { return power(x, y); },

@@ -15,6 +15,10 @@ struct Abilities {
   bool in_library = false;       // its gradient is a kernel of its own for each dtype, mostly a vendor's
   bool needs_digits = false;     // a half type has too many ties for its gradient, or no digits left after a product
   bool long_product = false;     // it multiplies a whole row, so most values would make it overflow
+  bool promotes = false;         // one operand may be float32 and the other of a half type
+  bool widened_on_gpu = false;   // by autocast, so that another kernel runs
+  /// PyTorch 2.13 writes so far outside a strided `out` of over three dimensions that later cases crash.
+  bool overruns_batched_out = false;
 
   bool has_gradient_in(DType dtype) const {
     return gradient && is_float(part_of(dtype)) && !(needs_digits && is_half(dtype));

@@ -114,6 +114,10 @@ struct Operator {
   Recipe recipe;
   /// Built-in cases beyond those of the shared triggers.
   std::function<void(CaseList&)> cases = {};
+  /// The calls on which a healthy kernel may be far from the reference, by no known limit. None is generated.
+  std::function<bool(const Case&)> lacks_limit = {};
+  /// The calls in which a GPU adds many terms one at a time in a half type, and stalls if they lean one way.
+  std::function<bool(const Args&)> stalls = {};
 
   bool needs_pytorch() const { return routes.empty(); }
   /// `args` in the order of `params`, with defaults filled in and a lone integer made a list where one is due.

@@ -261,7 +261,7 @@ Operator triangle(const char* name, bool upper) {
   return copy_operator({
       .name = name,
       .params = {{"input", Kind::Data}, {"diagonal", Kind::Int, 0}},
-      .abilities = {.in_place = true, .out = true},
+      .abilities = {.in_place = true, .out = true, .overruns_batched_out = true},
       .check = check_triangle,
       .reference = copies_from("input", [=](const Args& args) { return triangle_origin(args, upper); }),
       .routes = {{kKernelRoute, [=](const Args& args, Plan& plan) { launch_triangle(args, plan, upper); }}},

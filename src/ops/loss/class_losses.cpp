@@ -247,7 +247,7 @@ Operator describe(const char* name, bool logits) {
       .params = std::move(params),
       .dtypes = floats(),
       .torch = fmt::format("F.{}", name),
-      .abilities = {.gradient = true, .autocast = logits, .in_library = true},
+      .abilities = {.gradient = true, .autocast = logits, .in_library = true, .widened_on_gpu = !logits},
       .constants = {"weight"},
       .check = [=](const Args& args) { return check(args, logits); },
       .check_reads = {"target"},

@@ -67,13 +67,22 @@ Operator linalg(const std::string& name, std::vector<Param> more,
           .cases = add_single_matrices};
 }
 
+Operator svd() {
+  Operator op = linalg("linalg_svd", {{"full_matrices", Kind::Flag, false}}, with_flag("full_matrices", false));
+  // Some singular values of so many lie close together, and the gradient divides by their distance.
+  op.lacks_limit = [](const Case& c) {
+    return c.context.grad && part_of(c.dtype()) == DType::Float32 && c.elements() > 512;
+  };
+  return op;
+}
+
 const Registration kRegistration([] {
   return std::vector{linalg("linalg_solve", {{"other", Kind::Data}}, system),
                      linalg("linalg_inv", {}, square),
                      linalg("linalg_cholesky", {{"upper", Kind::Flag, false}}, with_flag("upper", true)),
                      linalg("linalg_eigh", {{"upper", Kind::Flag, false}}, with_flag("upper", true)),
                      linalg("linalg_qr", {{"complete", Kind::Flag, false}}, with_flag("complete", false)),
-                     linalg("linalg_svd", {{"full_matrices", Kind::Flag, false}}, with_flag("full_matrices", false))};
+                     svd()};
 });
 
 }  // namespace

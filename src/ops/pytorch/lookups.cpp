@@ -128,7 +128,13 @@ const Registration kRegistration([] {
        .dtypes = floats(),
        .torch = "F.grid_sample",
        .abilities = {.gradient = true},
-       .recipe = {.geometry = Rows, .data = {}, .make = make_grid_sample}},
+       .recipe = {.geometry = Rows, .data = {}, .make = make_grid_sample},
+       // The grid's gradient adds up all channels in the half type.
+       .lacks_limit =
+           [](const Case& c) {
+             return c.context.grad && (is_half(c.dtype()) || c.context.autocast) &&
+                    c.args.tensor("input").size(1) > 256;
+           }},
       {.name = "embedding_bag",
        .family = "indexing",
        .since = 2,

@@ -196,6 +196,7 @@ Operator operator_of(const Reducer& reducer) {
                  .data = reducer.data,
                  .make = [shared](const Draw& draw) { return make(*shared, draw); }},
       .cases = [shared](CaseList& list) { add_cases(*shared, list); },
+      .lacks_limit = reducer.lacks_limit,
   };
 }
 

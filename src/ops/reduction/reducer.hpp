@@ -79,6 +79,8 @@ struct Reducer {
   /// The background and the needle of the cases in which one element decides the result.
   std::array<int, 2> needle{0, 1};
   std::function<void(CaseList&)> cases = {};
+  /// As `Operator::lacks_limit`.
+  std::function<bool(const Case&)> lacks_limit = {};
 };
 
 Operator operator_of(const Reducer& reducer);

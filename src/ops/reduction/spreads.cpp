@@ -212,7 +212,7 @@ Reducer norm() {
       .option = Param{"ord", Kind::Number, 2},
       .option_place = 1,
       .torch = "torch.linalg.vector_norm",
-      .abilities = {.gradient = true, .out = true, .complex = true},
+      .abilities = {.gradient = true, .out = true, .complex = true, .widened_on_gpu = true},
       .check = check_norm,
       .reference = kNorm,
       // PyTorch 1.13 accumulates in the half type on the CPU.
@@ -227,6 +227,11 @@ Reducer norm() {
         return draw.pick("ord", {0.0, 1.0, 3.0, 1.5, -1.0, kInfinity, -kInfinity});
       },
       .cases = add_norm_cases,
+      // Equal terms all round the same way, which the trials for its gradient do not.
+      .lacks_limit =
+          [](const Case& c) {
+            return c.context.grad && c.args.tensor("input").layout().has_zero_stride() && c.elements() > 128;
+          },
   };
 }
 

@@ -113,7 +113,7 @@ Reducer sum() {
       .name = "sum",
       .dtypes = all_dtypes(),
       .result = Reducer::Result::Widened,
-      .abilities = {.gradient = true, .out = true, .complex = true},
+      .abilities = {.gradient = true, .out = true, .complex = true, .widened_on_gpu = true},
       .reference = kSum,
       // A reduction that is split over threads or launches may keep its partial sums in the output's type.
       .modes = {Mode::HalfAccumulation, Mode::Overflow},
@@ -165,6 +165,7 @@ Reducer logsumexp() {
       .name = "logsumexp",
       .dtypes = floats(),
       .dims = Reducer::Dims::Required,
+      .abilities = {.gradient = true, .out = true, .widened_on_gpu = true},
       .check =
           [](const Args& args, int64_t length) {
             // PyTorch fails on its own intermediate shapes in this form alone.

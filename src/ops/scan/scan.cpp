@@ -112,6 +112,13 @@ void add_cases(CaseList& list, Join join) {
   list.add_refusal("dim-of-0-d", call(DType::Float32, {}, Fill::arange(), 1));
 }
 
+/// Along any but the last dimension, a GPU's scan keeps its total in the input's type.
+bool is_long_outer_scan(const Args& args) {
+  const Tensor& input = args.tensor("input");
+  const int64_t dim = args.integer("dim");
+  return input.rank() > 1 && dim != -1 && dim != input.rank() - 1 && input.size(dim) > 32;
+}
+
 Operator describe(const char* name, Join join, std::vector<Data> data) {
   return {
       .name = name,
@@ -123,7 +130,8 @@ Operator describe(const char* name, Join join, std::vector<Data> data) {
                     .in_place = true,
                     .out = true,
                     .complex = join == Join::Sum,
-                    .long_product = join == Join::Product},
+                    .long_product = join == Join::Product,
+                    .widened_on_gpu = join == Join::Sum},
       .check = check,
       .reference = [=](const Args& args, auto& out) { reference(args, out, join); },
       .modes = {Mode::HalfAccumulation, Mode::Overflow},
@@ -133,6 +141,7 @@ Operator describe(const char* name, Join join, std::vector<Data> data) {
                  .data = std::move(data),
                  .make = [=](const Draw& draw) { return make(draw, join); }},
       .cases = [=](CaseList& list) { add_cases(list, join); },
+      .stalls = join == Join::Sum ? is_long_outer_scan : nullptr,
   };
 }
 

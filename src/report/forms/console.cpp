@@ -162,9 +162,8 @@ void add_watch(Page& page, const stored::Watch& watch, const stored::Report& rep
   if (watch.against && watch.against->status != 1) page.paragraph("against the trace: " + watch.against->headline, 2);
   if (watch.against) add_against(page, *watch.against);
   // As in the headline, a known fault gives way to a new one.
-  auto first = std::ranges::find_if(report.entries, [&](const stored::Entry& e) {
-    return !e.known && (e.is_wrong() || (report.run.strict && e.status == Status::Imprecise));
-  });
+  auto first =
+      std::ranges::find_if(report.entries, [&](const stored::Entry& e) { return !e.known && report.fails(e); });
   if (first == report.entries.end()) first = std::ranges::find_if(report.entries, &stored::Entry::is_wrong);
   if (first != report.entries.end() && first->where)
     page.paragraph(printable(fmt::format("first {}: {}", first->where->text, first->op)), 2);
