@@ -51,6 +51,10 @@ PythonCall of_catalogue(const Call& call) {
   if (functional && call.args.has("out")) python.function = "torch.ops.aten." + op.name;
   if (op.torch.ends_with(".default") && call.args.has("out"))
     python.function = replace_all(op.torch, ".default", ".out");
+  // The overload that writes several outputs has a parameter for each.
+  if (op.torch.starts_with("torch.ops.") && call.args.has("out") &&
+      std::holds_alternative<Tensors>(*call.args.find("out")))
+    python.function = "torch." + op.name;
   if (const std::string adapter = adapter_for(call); !adapter.empty()) {
     python.arguments.push_back({"function", Name{python.function}, false});
     python.function = "adapters." + adapter;

@@ -108,6 +108,13 @@ def test_a_scaled_gradient_and_a_write_between_elements_fail(opcheck):
     assert by_id(run, "symptom")["out-gaps"] == "out-of-bounds"
 
 
+def test_values_and_indices_go_into_a_pair_of_outs(opcheck):
+    given = {"input": normal(2, 5), "dim": 1, "out": [normal(2), constant(7, 2, dtype="int64")]}
+    cases = [case(op, op, **given) for op in ("max", "min", "median")]
+    run = on_torch(opcheck, cases, "--investigate", 0, env={"STAND_IN_WRONG": "max.dim_max:0.1"}, code=1)
+    assert by_id(run) == {"max": "fail", "min": "pass", "median": "pass"}
+
+
 def test_sums_that_stall_in_a_half_type_do_not_pass(opcheck):
     ones = case(
         "stalls",
