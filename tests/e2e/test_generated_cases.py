@@ -79,6 +79,12 @@ def test_a_gpus_rounding_passes_where_few_draws_reach_a_gradient(opcheck, stand_
     assert run.report["summary"]["imprecise"] == len(ids)
 
 
+@pytest.mark.parametrize(("error", "code"), [(0, 0), (0.05, 1)])
+def test_no_mode_excuses_a_gradient_that_is_scaled_as_a_whole(opcheck, stand_in, error, code):
+    words = ["cross_entropy", "--case=*/bfloat16/5x263-grad", "--device", "torch:cuda", "--python", python()]
+    opcheck(*words, "--investigate", 0, env={"STAND_IN_WRONG": f"_log_softmax_backward_data:{error}"}, code=code)
+
+
 def test_rows_that_a_weights_gradient_loses_show_in_float32(opcheck):
     cases = repeated_cases(opcheck, (65541, 65576))
     assert opcheck("linear", *cases, *on_cpu(), "--investigate", 0, env=plant(opcheck, "lost-block"), code=1).wrong

@@ -35,6 +35,7 @@ MORE_TRIALS = [(seed, 1) for seed in range(4, 10)]
 OPAQUE = 2.0**-18
 # The worst case of a long sum hides errors that an estimate shows. A kernel's bound counts up to this share of its result.
 SHARP = 2.0**-10
+FEWEST_FOR_A_FACTOR, SMALLEST_FACTOR = 128, 0.025  # as for a convolution's result: src/judge/common_factor.cpp
 
 
 def real_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -59,6 +60,16 @@ def change_between(trial: torch.Tensor, reference: torch.Tensor) -> torch.Tensor
         return torch.zeros(reference.shape, dtype=torch.float64).masked_fill_(trial != reference, math.inf)
     same = (trial == reference) | (trial.isnan() & reference.isnan())
     return (trial - reference).abs().nan_to_num_(math.inf, math.inf).masked_fill_(same, 0)
+
+
+def is_off_by_a_factor(output: torch.Tensor, reference: torch.Tensor, noise: float) -> bool:
+    """By more than rounding gives, and than `noise` does, which is the largest rms of a trial's changes."""
+    size = rms(reference)
+    if output.shape != reference.shape or reference.numel() < FEWEST_FOR_A_FACTOR or not size:
+        return False
+    error = (widened(output) - reference) / size
+    share = abs(float((error * reference / size).mean()))
+    return share > max(SMALLEST_FACTOR, SPREAD * noise / size) and share**2 > 0.9 * float(error.square().mean())
 
 
 class Estimator:
@@ -189,10 +200,14 @@ class Estimator:
         rounds_factors = bool(arithmetic.products or self.call.autocast)
         shares_a_sum = bool(self.call.differentiates) and (not self.survey.has_products or rounds_factors)
         is_chain = self.survey.roundings > 1 and (not self.survey.sums or shares_a_sum)
+        noise = dict.fromkeys(reference.keys() & self.bounds.keys() if self.call.differentiates else (), 0.0)
         for seed, sign in (trials + (MORE_TRIALS if modes and is_chain else []))[:most_trials]:
             for label, value in self.run(arithmetic, Draws(seed, sign)).items():
                 if label in changes:
-                    torch.maximum(changes[label], change_between(value, reference[label]), out=changes[label])
+                    change = change_between(value, reference[label])
+                    torch.maximum(changes[label], change, out=changes[label])
+                    if label in noise:
+                        noise[label] = max(noise[label], rms(change) if change.isfinite().all() else math.inf)
         radii = {}
         for label, value in reference.items():
             radii[label] = (
@@ -211,6 +226,9 @@ class Estimator:
         if not self.call.writes or self.record.widens_writes:
             arguments = self.arguments(self.operands)
             self.record.widen(Estimate(arguments, self.operands, reference, radii, unit(self.survey.data)))
+        for label in noise.keys() & self.outputs.keys():  # an element's limit allows for bad luck, which not all have
+            if is_off_by_a_factor(self.outputs[label], reference[label], noise[label]):
+                radii[label] = torch.zeros_like(radii[label])
         if "flushed-denormals" in modes:
             flushed = self.run(arithmetic, None, self.flush)
             for label, value in reference.items():

@@ -17,7 +17,6 @@ from ..errors import Misfit, NotCovered
 from ..limits.arithmetic import Arithmetic, rms, typical
 from ..limits.draws import Draws
 from ..limits.expectation import Expectation, Expectations, widened
-from ..private.custom import without_modes
 from ..rules import draws_numbers, written_names
 from ..rules.referenced import ROWS, Referenced
 from ..tensors import dtype_named, is_inexact, mapped, name_of, tensors_in
@@ -163,11 +162,6 @@ class ReferenceEstimator(Estimator):
             return super().run(arithmetic, draws, change)
         finally:
             self.rounds = False
-
-    def seeded(self, output: torch.Tensor, seed: int) -> torch.Tensor:
-        """Its integer steps are none of the reference's, and would pass for sums."""
-        with without_modes():
-            return super().seeded(output, seed)
 
     def arguments(self, operands: Outputs) -> dict[str, Any]:
         return self.call.arguments(operands, CPU)[1]

@@ -43,6 +43,14 @@ class Survey:
     has_products: bool = False
     has_atomics: bool = False
 
+    def count(self, operator: private.Operator, record: Rule, has_steps: bool) -> None:
+        """One that meets a float. Steps on integers alone, as in making a case's incoming gradient, round nothing."""
+        self.roundings += 1
+        self.has_steps |= has_steps
+        self.sums |= not is_pointwise(operator)
+        self.has_products |= record.has_products
+        self.has_atomics |= record.may_add_in_half
+
 
 class Trial(private.DispatchMode):
     """Without `draws` it computes as PyTorch does, and fills in the survey."""
@@ -76,13 +84,7 @@ class Trial(private.DispatchMode):
         step = Step(operator, arguments_of(operator, args, keywords), inputs, terms, self.arithmetic)
         written = list(tensors_in([step.arguments.get(n) for n in written_names(operator)]))
         steps = private.decomposition_of(operator) if record.has_steps else None
-        if self.draws is None:
-            self.survey.roundings += 1
-            self.survey.has_steps |= steps is not None
-            self.survey.sums |= not is_pointwise(operator)
-            self.survey.has_products |= record.has_products
-            self.survey.has_atomics |= record.may_add_in_half
-        else:
+        if self.draws is not None:
             slack = record.slack(step)
             disturb = functools.partial(self.disturbed, self.draws, record, step, 1 if steps else terms, written)
             args, keywords = mapped((args, keywords), disturb)
@@ -92,6 +94,8 @@ class Trial(private.DispatchMode):
         outputs = [t for t in {id(t): t for t in [*tensors_in(result), *written]}.values() if is_inexact(t)]
         self.survey.terms[key] = max((terms_of(shapes, output.shape) for output in outputs), default=1)
         if self.draws is None:
+            if outputs or any(map(is_inexact, inputs)) or any(isinstance(x, float) for x in step.arguments.values()):
+                self.survey.count(operator, record, steps is not None)
             return result
         later = record.disturb(step, outputs, self.draws)
         slack = slack if later is None else later
