@@ -200,6 +200,38 @@ def test_what_training_loops_do(opcheck, words, due):
     assert (found and found["cause"]) == (due if isinstance(due, str) else None)
 
 
+TWO_OF_A_CLASS = """
+import copy, sys
+words = sys.argv[1:]
+torch.manual_seed(0)
+student, teacher = (torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.Tanh()) for _ in range(2))
+teacher = (copy.deepcopy(student) if "copy" in words else teacher).requires_grad_(False)
+teacher[0].weight[3] *= -1 if "damaged" in words else 1
+if "exchanged" in words:
+    student[0].weight.data, teacher[0].weight.data = teacher[0].weight.data, student[0].weight.data
+    student[0].bias.data, teacher[0].bias.data = teacher[0].bias.data, student[0].bias.data
+optimizer = torch.optim.SGD(student.parameters(), 0.1)
+for x in torch.randn(3, 32, 16):
+    got = {model: model(x) for model in [student, teacher][:: -1 if "swapped" in words else 1]}
+    if "inference" not in words:
+        optimizer.zero_grad(), (got[student] - 2 * got[teacher]).square().mean().backward(), optimizer.step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("both", "words", "code"),
+    [
+        ("copy", "swapped", 0),
+        ("inference", "exchanged", 3),
+        *(pytest.param("", *row, marks=slow) for row in [("swapped", 0), ("swapped damaged", 1), ("exchanged", 1)]),
+    ],
+)
+def test_models_of_one_class_are_aligned_by_their_parameters(opcheck, both, words, code):
+    program = [*snippet(opcheck, TWO_OF_A_CLASS, "cpu"), both]
+    watch(opcheck, *program, options=["--device", "torch:cuda:1", "--record", "good.trace"], code=3)
+    watch(opcheck, *program, *words.split(), options=[*ON_CPU, *QUICK, "--against", "good.trace"], code=code)
+
+
 def test_runs_that_cannot_be_aligned_or_were_not_recorded_do_not_pass(opcheck):
     before = record(opcheck, "transformer --steps 0").read_bytes()
     run = against(opcheck, "resnet --steps 0", 3)

@@ -18,6 +18,7 @@ CAUSES = {
     "unjudged": "'opcheck watch --against' judges that module's calls, where the run goes wrong",
     "judged": "none of its calls was found wrong in this run: the recorded run may be the wrong one, or the fault is rare",
 }
+REORDERED = "models of one class are called in another order or have each other's parameters, and no loss tells which"
 ROWS_BEFORE = 4
 
 
