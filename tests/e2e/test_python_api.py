@@ -67,6 +67,16 @@ def test_a_block_judges_code_that_was_compiled_before_it(opcheck):
     assert [(line.split()[0], "graph::forward" in line) for line in lines] == [("pass", True)] * 2
 
 
+@pytest.mark.slow
+def test_a_block_keeps_code_that_may_not_be_compiled_again_and_does_not_pass(opcheck):
+    program = (
+        "import opcheck, torch\nf = torch.compile(lambda x: x.atan() + 1)\nx = torch.rand(64)\nf(x)\n"
+        "torch.compiler.set_stance('fail_on_recompile')\n"
+        "with opcheck.watch('cpu') as watched:\n    f(x).sin()\nf(x)\nprint(watched.verdict)"
+    )
+    assert run(opcheck, python(), "-c", program, env=compiler()) == "unavailable\n"
+
+
 def test_check_catches_what_assert_close_on_the_example_does_not(opcheck):
     run(opcheck, python(), PROGRAMS / "checked.py")
     results = json.loads((opcheck.folder / "results.json").read_text())

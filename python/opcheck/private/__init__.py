@@ -536,6 +536,12 @@ def compiled_graphs() -> int:
     return 0 if utilities is None else int(utilities.counters["stats"]["unique_graphs"])
 
 
+def may_compile_again() -> bool:
+    """As far as torch.compiler.set_stance goes, which came with PyTorch 2.6."""
+    stance = getattr(sys.modules.get("torch._dynamo.eval_frame"), "_stance", None)
+    return stance is None or stance.stance not in ("fail_on_recompile", "eager_on_recompile")
+
+
 def is_compiler_kept_off() -> bool:
     """Older versions run a compiled function eagerly while any mode is active."""
     return "torch._dynamo.eval_frame" in sys.modules and not hasattr(TorchDispatchMode, "ignore_compile_internals")
