@@ -209,6 +209,30 @@ def test_neither_a_mask_nor_a_contiguous_gradient_hides_a_fault(opcheck):
     assert set(wrong(run)) == {"snippet:scale", "snippet:beside_a_mask"}
 
 
+SEVERED = """
+import sys
+def forgetful(x): return x.detach() * 2
+def rounded(x): return x.detach().round()
+def inner(x): return x.detach() * 3
+class Triple(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x): return inner(x)
+    @staticmethod
+    def backward(context, gradient): return gradient * 3
+x = torch.rand(8, requires_grad=True)
+y = x + forgetful(x) + rounded(x) + Triple.apply(x)
+sys.argv[1] == "training" and y.sum().backward()
+"""
+
+
+@pytest.mark.parametrize(("use", "due"), [("training", {"snippet:forgetful"}), ("inference", set())])
+def test_a_kernel_that_has_lost_its_gradient_does_not_pass_in_training(opcheck, use, due):
+    references = {"forgetful": "2 * x", "rounded": "x.round()", "inner": "3 * x"}
+    text = "".join(f"\nopcheck.reference('snippet:{name}')(lambda x: {body})" for name, body in references.items())
+    options = [*ON_CPU, *QUICK, "--references", opcheck.write("import opcheck" + text, "given.py")]
+    assert set(gaps(watch(opcheck, *snippet(opcheck, SEVERED, "cpu"), use, options=options, code=3 * bool(due)))) == due
+
+
 @slow
 def test_a_function_with_a_reference_is_still_compiled(opcheck):
     text = "def f(x): return x * 2\nx = torch.ones(3)\nf(x)\n"

@@ -156,10 +156,10 @@ class Customs:
 
     def compared(self, known: Operator, kind: Kind, args: Any, keywords: Any, run: Run, is_recorded: bool) -> Any:
         examiner, subject = self.examiner, known.subject
-        autocast = autocast_of_caller(kind.device)
+        autocast, has_grad_on = autocast_of_caller(kind.device), torch.is_grad_enabled()
         with apart():
             has_gradients = subject is not None and subject.record.is_users and is_recorded
-            forward = self.gradients.forward(known, kind, args, keywords) if has_gradients else None
+            forward = self.gradients.forward(known, kind, args, keywords, has_grad_on) if has_gradients else None
             was_covered, plan = kind.is_covered, examiner.before(known, kind, args, keywords)
         poisoning = Poisoning() if plan.capture is not None else None
         is_seen_into = known.operator is not None and bool(

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from .. import private
-from ..calls import labelled
-from ..errors import NotCovered
+from .. import messages, private
+from ..calls import CPU, labelled
+from ..errors import NotCovered, suppress
 from ..private.custom import has_formula, node_name_of
 from ..tensors import tensors_in
 from .capture import Capture, is_plain
@@ -24,6 +24,7 @@ from .within import apart, unseen
 
 MARK = "opcheck"  # among the metadata of a node
 BYTES_KEPT = 1 << 28  # of the host's copies of calls, for gradients that come in a new layout
+SEVERED = "its reference has a gradient, but its results have none, and the program runs a backward pass"
 TRIES = 4
 PATIENCE = 16  # further calls, within which autograd gives an operator's results their node
 
@@ -48,6 +49,7 @@ class Forward:
     own_kind: Kind
     wanted: list[str]
     first_node: int
+    is_due_a_node: bool  # or else a Function around it gives it one
     capture: ReferencedCapture | None = None
     patience: int = PATIENCE
 
@@ -61,9 +63,10 @@ class Gradients:
         self.asked: collections.Counter[int] = collections.Counter()  # for a copy
         self.waiting: collections.deque[tuple[Forward, Any]] = collections.deque()  # with their results
         self.judged: set[Operator] = set()
+        self.severed: dict[Operator, bool] = {}  # functions without a gradient, and whether that has yet to be told
         self.node_names: set[str] = set()  # of operators, below whose nodes the hook runs
 
-    def forward(self, known: Operator, kind: Kind, args: Any, keywords: Any) -> Forward | None:
+    def forward(self, known: Operator, kind: Kind, args: Any, keywords: Any, has_grad_on: bool) -> Forward | None:
         """Before the call. Its first one has to be copied."""
         given = [pair for name, value in known.arguments(args, keywords).items() for pair in tensors_of(value, name)]
         wanted = [label for label, tensor in given if tensor.requires_grad]
@@ -76,7 +79,7 @@ class Gradients:
         if own.is_covered and own.number not in self.kept and not own.is_sampled:
             kind.next_sample = 1 if self.asked[own.number] < TRIES else kind.next_sample
             self.asked[own.number] += 1
-        return Forward(known, own, kind, wanted, private.next_node_number())
+        return Forward(known, own, kind, wanted, private.next_node_number(), has_grad_on and known.operator is None)
 
     def expect(self, forward: Forward, capture: Capture | None, arguments: dict[str, Any], result: Any) -> None:
         """After the call."""
@@ -90,7 +93,22 @@ class Gradients:
             self.waiting.append((forward, outputs))
             return
         outputs += [pair for name, value in arguments.items() for pair in tensors_of(value, name)]
-        self.attach(forward, [(label, t) for label, t in outputs if is_made_since(t.grad_fn, forward.first_node)])
+        with_nodes = [(label, t) for label, t in outputs if is_made_since(t.grad_fn, forward.first_node)]
+        self.attach(forward, with_nodes)
+        if forward.is_due_a_node and not with_nodes and isinstance(capture, ReferencedCapture):
+            self.note_severed(forward, capture)
+
+    def note_severed(self, forward: Forward, capture: ReferencedCapture) -> None:
+        """A kernel for inference needs no gradient, so this counts only once a backward pass has run."""
+        if forward.known not in self.severed:
+            self.severed[forward.known] = True
+            with suppress(Exception), unseen(CPU):
+                self.severed[forward.known] = capture.is_differentiable(forward.wanted)
+
+    def tell_of_severed(self) -> None:
+        for known in [known for known, is_due in self.severed.items() if is_due]:
+            self.severed[known] = False
+            self.examiner.tell(messages.Gap(known.name, SEVERED))
 
     def attach_waiting(self) -> None:
         for _ in range(len(self.waiting)):

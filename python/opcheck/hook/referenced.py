@@ -13,8 +13,8 @@ from typing import Any, Callable, Iterator
 import torch
 
 from .. import parts
-from ..calls import Call, outputs_of
-from ..errors import NotCovered, suppress
+from ..calls import CPU, Call, outputs_of
+from ..errors import Lacking, NotCovered, suppress
 from ..gradients import seeded_gradient
 from ..limits.expectation import widened
 from ..messages import Captured, Fields, Record
@@ -245,6 +245,14 @@ class ReferencedCapture(Capture):
         twin.gradient_call = call
         twin.context = {**self.context, "grad": layout or True, "seed": call.seed}
         return twin
+
+    def is_differentiable(self, names: list[str]) -> bool:
+        """Whether its reference gives one of these operands a gradient other than 0. Raises what the reference does."""
+        call = dataclasses.replace(self.as_call(), autocast=None, differentiates=names)
+        with with_autograd(), suppress(Lacking):
+            found = call.run(self.estimator().function, {n: widened(t) for n, t in self.inputs.items()}, CPU)
+            return any(bool(tensor.any()) for label, tensor in found.items() if label.endswith(".grad"))
+        return False
 
     def laid_out(self, name: str) -> torch.Tensor:
         """A copy on the device, with the strides that it had where it is whole."""
