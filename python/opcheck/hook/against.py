@@ -12,7 +12,6 @@ from ..tensors import tensors_in
 from ..trace.align import chunk_pairs
 from ..trace.file import BadTrace, Chunk, Reader, with_values
 from ..trace.follow import Follower
-from ..trace.roots import Roots
 from .examiner import Examiner
 from .modules import ModuleCall
 from .portraits import Portraits
@@ -27,7 +26,6 @@ class Against:
         self.examiner, self.path, self.dispatch = examiner, path, dispatch
         self.waiting: list[tuple[Chunk, bytes]] = []
         self.follower: Follower | None = None
-        self.roots = Roots()
         self.old: list[Chunk] = []  # those of this step that have no partner yet
         self.calls: dict[str, list[ModuleCall]] = {}
         self.kept, self.left = 0, -1  # bytes; and chunks, once a module is in focus
@@ -61,8 +59,6 @@ class Against:
             follower.begin(chunk.step)
             self.old = self.reader.chunks(self.part, chunk.step)
             follower.old.learn(self.old)
-        self.roots.learn(self.old, [chunk])
-        chunk = self.roots.in_old_names(chunk)
         follower.new.learn([chunk])
         for old, new in chunk_pairs(self.old, [chunk]):
             level = follower.level
@@ -76,7 +72,7 @@ class Against:
         if follower.departure is not None:
             self.left = 0 if follower.departure.cause else CHUNKS_IN_FOCUS
             if self.left:
-                self.focus_on(self.roots.new_key(follower.departure.module), follower.departure.phase, portraits)
+                self.focus_on(follower.departure.module, follower.departure.phase, portraits)
 
     def focus_on(self, key: str, phase: str, portraits: Portraits) -> None:
         """Its calls are made again where that can do no harm, and its next ones are judged."""

@@ -204,8 +204,7 @@ class Recorder:
         if not any(key.startswith(root + "/") for key in self.portraits.facts):  # its calls are to be seen once
             self.examiner.pause.holds += not self.holds_pause
             self.holds_pause = True
-        trains = is_training and any(parameter.requires_grad for parameter in module.parameters())
-        parameters = Sheet(self.step, "parameters", root=root, trains=trains)
+        parameters = Sheet(self.step, "parameters", root=root)
         for key, label, tensor in self.portraits.tensors_of(call, module, root):
             if id(tensor) not in self.summarised:
                 self.summarised.add(id(tensor))

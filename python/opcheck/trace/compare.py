@@ -11,7 +11,6 @@ from ..messages import Compared, CompareTraces, Failure, Fields
 from . import words
 from .file import BadTrace, Reader
 from .follow import BLIND, Follower, Reading, differing_settings
-from .roots import Roots
 
 LEAST_ALIGNED = 0.5  # of the tensors of the modules and steps that both traces have
 COLUMNS, MOST_ROWS = 48, 24  # of the chart
@@ -30,8 +29,6 @@ class Outcome:
     shared: int = 0  # tensors of the modules that both traces have
     is_thinned: bool = False  # a trace lacks some passes, calls or steps of its run
     ends: tuple[int, int] = (0, 0)
-    roots: Roots = field(default_factory=Roots)
-    has_losses: bool = False  # that were compared
 
 
 def two_digits(number: float) -> float:
@@ -67,8 +64,6 @@ def follow_part(old: Reader, new: Reader, parts: tuple[int, int], rank: int) -> 
     outcome.ends = max(steps[0], default=0), max(steps[1], default=0)
     for step in sorted(steps[0] | steps[1]):
         both = [reader.chunks(part, step) for reader, part in zip((old, new), parts)]
-        outcome.roots.learn(*both)
-        both[1] = list(map(outcome.roots.in_old_names, both[1]))
         outcome.is_thinned = outcome.is_thinned or any(chunk.facts.get("is_thinned") for own in both for chunk in own)
         both = [
             [c for c in own if c.phase != "calls" or not reader.has_modules] for own, reader in zip(both, (old, new))
@@ -83,7 +78,6 @@ def follow_part(old: Reader, new: Reader, parts: tuple[int, int], rank: int) -> 
         follower.follow_step(step, *both)
         readings = follower.readings
         outcome.steps.append(step)
-        outcome.has_losses = outcome.has_losses or any(each.label.startswith("loss") for each in readings)
         outcome.chart += [chart_row(step, readings)] if readings else []
         forward = [each for each in readings if each.phase == "forward" and not each.cause]
         if not outcome.blind_from and 2 * sum(each.limit >= BLIND for each in forward) > len(forward):
@@ -165,8 +159,6 @@ def obstacle_in(outcomes: list[Outcome]) -> str:
             return words.of_doubt(follower.doubt)
         if follower.overflow is not None:
             return words.of_overflow(follower.overflow)
-        if outcome.roots.are_reordered() and not outcome.has_losses:
-            return words.REORDERED
         fewer = min(follower.old.observations, follower.new.observations)
         has_results = follower.has_aligned_results
         if not has_results or follower.aligned < LEAST_ALIGNED * outcome.shared:
