@@ -213,23 +213,23 @@ if "exchanged" in words:
 optimizer = torch.optim.SGD(student.parameters(), 0.1)
 for x in torch.randn(3, 32, 16):
     got = {model: model(x) for model in [student, teacher][:: -1 if "swapped" in words else 1]}
-    if "inference" not in words:
-        optimizer.zero_grad(), (got[student] - 2 * got[teacher]).square().mean().backward(), optimizer.step()
+    optimizer.zero_grad(), (got[student] - 2 * got[teacher]).square().mean().backward(), optimizer.step()
 """
 
 
 @pytest.mark.parametrize(
     ("both", "words", "code"),
     [
-        ("copy", "swapped", 0),
-        ("inference", "exchanged", 3),
-        *(pytest.param("", *row, marks=slow) for row in [("swapped", 0), ("swapped damaged", 1), ("exchanged", 1)]),
+        ("copy", "swapped", 3),
+        ("", "copy", 1),
+        *(pytest.param("", *row, marks=slow) for row in [("swapped", 3), ("damaged", 1), ("exchanged", 3), ("", 0)]),
     ],
 )
-def test_models_of_one_class_are_aligned_by_their_parameters(opcheck, both, words, code):
+def test_models_that_have_changed_places_neither_pass_nor_are_blamed(opcheck, both, words, code):
     program = [*snippet(opcheck, TWO_OF_A_CLASS, "cpu"), both]
     watch(opcheck, *program, options=["--device", "torch:cuda:1", "--record", "good.trace"], code=3)
-    watch(opcheck, *program, *words.split(), options=[*ON_CPU, *QUICK, "--against", "good.trace"], code=code)
+    watch(opcheck, *program, *words.split(), options=["--device", "torch:cuda:1", "--record", "new"], code=3)
+    assert ("another order" in compare(opcheck, "good.trace", "new", code=code)["headline"]) == (code == 3)
 
 
 def test_runs_that_cannot_be_aligned_or_were_not_recorded_do_not_pass(opcheck):

@@ -12,6 +12,7 @@ Call = List[Observation]
 Pair = Tuple[Observation, Observation]
 Calls = Dict[str, List[Call]]  # by module
 LOOKAHEAD = 40  # extra calls in a row
+SAME = 2.0**-6  # the distance of parameters from their copies in bfloat16, at most
 
 
 def norm(summary: Sequence[float]) -> float:
@@ -100,3 +101,26 @@ def chunk_pairs(old: list[Chunk], new: list[Chunk]) -> list[tuple[Chunk, Chunk]]
         numbers = matched(*(list(map(outermost_call, side)) for side in (before, after)))
         partners.update({id(after[j]): before[i] for i, j in numbers})
     return [(partners[id(chunk)], chunk) for chunk in new if id(chunk) in partners]
+
+
+def distance_of_parameters(old: Chunk | None, new: Chunk | None) -> float:
+    if old is None or new is None:
+        return math.inf
+    before, after = ({(each.module.partition("/")[2], each.label): each for each in c.observations} for c in (old, new))
+    pairs = [(before[key], after[key]) for key in before.keys() & after.keys()]
+    return max((distance(*pair) if are_comparable(*pair) else math.inf for pair in pairs), default=math.inf)
+
+
+def has_changed_places(root: str, old: list[Chunk], new: list[Chunk]) -> bool:
+    """Outermost modules of one class are numbered by their first calls. Whether this one's parameters are another's in
+    the other run, while that one lacks its own too."""
+    before, after = ({c.facts["root"]: c for c in side if c.phase == "parameters"} for side in (old, new))
+
+    def between(first: str, second: str) -> float:
+        return distance_of_parameters(before.get(first), after.get(second))
+
+    return any(
+        min(between(root, other), between(other, root)) < min(between(root, root) / 2, between(other, other) / 2, SAME)
+        for other in {**before, **after}
+        if other.partition("#")[0] == root.partition("#")[0]
+    )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..channel import Channel
 from ..messages import Compared, CompareTraces, Failure, Fields
 from . import words
+from .align import has_changed_places
 from .file import BadTrace, Reader
 from .follow import BLIND, Follower, Reading, differing_settings
 
@@ -29,6 +30,7 @@ class Outcome:
     shared: int = 0  # tensors of the modules that both traces have
     is_thinned: bool = False  # a trace lacks some passes, calls or steps of its run
     ends: tuple[int, int] = (0, 0)
+    reordered: Reading | None = None  # in place of a departure
 
 
 def two_digits(number: float) -> float:
@@ -83,6 +85,13 @@ def follow_part(old: Reader, new: Reader, parts: tuple[int, int], rank: int) -> 
         if not outcome.blind_from and 2 * sum(each.limit >= BLIND for each in forward) > len(forward):
             outcome.blind_from = step
         if follower.is_over():
+            reading = follower.departure
+            if (
+                reading
+                and reading.cause == "parameters"
+                and has_changed_places(reading.module.partition("/")[0], *both)
+            ):
+                outcome.reordered, follower.departure = reading, None
             break
     return outcome
 
@@ -153,6 +162,8 @@ def obstacle_in(outcomes: list[Outcome]) -> str:
     """Why the runs cannot be said to agree, although no tensor departs."""
     for outcome in outcomes:
         follower = outcome.follower
+        if outcome.reordered is not None:
+            return words.of_order(outcome.reordered)
         if follower.sampled is not None:
             return words.of_sampling(follower.sampled)
         if follower.doubt is not None:

@@ -18,7 +18,6 @@ CAUSES = {
     "unjudged": "'opcheck watch --against' judges that module's calls, where the run goes wrong",
     "judged": "none of its calls was found wrong in this run: the recorded run may be the wrong one, or the fault is rare",
 }
-REORDERED = "models of one class are called in another order or have each other's parameters, and no loss tells which"
 ROWS_BEFORE = 4
 
 
@@ -93,6 +92,11 @@ def of_sampling(reading: Reading) -> str:
         f"the runs agree until they choose other tokens, in step {reading.step}. A near tie does that, and the rest cannot be "
         "compared: give both the same tokens"
     )
+
+
+def of_order(reading: Reading) -> str:
+    name = shown(reading.module.partition("/")[0])
+    return f"models of the class {name} are first called in another order, or have each other's parameters"
 
 
 def of_doubt(reading: Reading) -> str:
