@@ -90,6 +90,8 @@ def test_check_catches_what_assert_close_on_the_example_does_not(opcheck):
         "narrow": "its result is bfloat16",
         "narrow when long": "its result is float16",
         "nothing when long": "the call nothing new",
+        "half a gradient": "its result[0] has no gradient",
+        "no gradient when long": "its result has no gradient",
         "few rows": "x.shape[0] is over 1024",
         "stumbling": "raises RuntimeError: view size",
         "bad reference": "could not be judged on the example: its reference raises AttributeError",

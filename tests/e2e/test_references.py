@@ -211,8 +211,15 @@ def test_neither_a_mask_nor_a_contiguous_gradient_hides_a_fault(opcheck):
 
 SEVERED = """
 import sys
+from torch.utils.checkpoint import checkpoint
 def forgetful(x): return x.detach() * 2
+def recomputed(x): return x.detach() * 2
+def pair(x): return x.detach() * 2, x + 1
+def scaled(x, weight): return x.detach() * weight
 def rounded(x): return x.detach().round()
+def meant(x): return x.detach() * 2
+def same(x): return x, x.argmax()
+def step(x): x.data.mul_(0.5)
 def inner(x): return x.detach() * 3
 class Triple(torch.autograd.Function):
     @staticmethod
@@ -220,17 +227,27 @@ class Triple(torch.autograd.Function):
     @staticmethod
     def backward(context, gradient): return gradient * 3
 x = torch.rand(8, requires_grad=True)
-y = x + forgetful(x) + rounded(x) + Triple.apply(x)
+step(x)
+y = forgetful(x) + sum(pair(x)) + scaled(x, torch.zeros(8)) + rounded(x) + meant(x) + same(x)[0] + Triple.apply(x)
+y = y + checkpoint(lambda a: a + recomputed(a), x, use_reentrant=True)
 sys.argv[1] == "training" and y.sum().backward()
+"""
+SEVERED_REFERENCES = """
+import opcheck
+for name, function in dict(
+    forgetful=lambda x: 2 * x, recomputed=lambda x: 2 * x, pair=lambda x: (2 * x, x + 1), scaled=lambda x, weight: x * weight,
+    rounded=lambda x: x.round(), meant=lambda x: 2 * x.detach(), same=lambda x: (x, x.argmax()),
+    step=lambda x: [x.mul_(0.5), None][1], inner=lambda x: 3 * x,
+).items():
+    opcheck.reference(f"snippet:{name}")(function)
 """
 
 
-@pytest.mark.parametrize(("use", "due"), [("training", {"snippet:forgetful"}), ("inference", set())])
+@pytest.mark.parametrize(("use", "due"), [("training", "forgetful recomputed pair scaled"), ("inference", "")])
 def test_a_kernel_that_has_lost_its_gradient_does_not_pass_in_training(opcheck, use, due):
-    references = {"forgetful": "2 * x", "rounded": "x.round()", "inner": "3 * x"}
-    text = "".join(f"\nopcheck.reference('snippet:{name}')(lambda x: {body})" for name, body in references.items())
-    options = [*ON_CPU, *QUICK, "--references", opcheck.write("import opcheck" + text, "given.py")]
-    assert set(gaps(watch(opcheck, *snippet(opcheck, SEVERED, "cpu"), use, options=options, code=3 * bool(due)))) == due
+    options = [*ON_CPU, *QUICK, "--references", opcheck.write(SEVERED_REFERENCES, "given.py")]
+    run = watch(opcheck, *snippet(opcheck, SEVERED, "cpu"), use, options=options, code=3 * bool(due))
+    assert set(gaps(run)) == {f"snippet:{name}" for name in due.split()}
 
 
 @slow

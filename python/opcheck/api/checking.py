@@ -73,6 +73,7 @@ class Check:
         self.subject = Subject(NAME, Written(with_signature(reference)), [], Home(can_be_imported=False), self.guarded)
         self.checked = Checked(getattr(function, "__name__", type(function).__name__))
         self.validity = Validity()
+        self.has_gradients = False  # on any input so far
         self.bands: list[Any] = []
         self.raised: Exception | None = None  # by the function, in the present trial
         self.slow: list[tuple[int, int]] = []  # a size of the example, and from where on it is left out
@@ -122,6 +123,10 @@ class Check:
             leaves = {name: capture.laid_out(name).requires_grad_(name in names) for name in capture.operands}
             results = capture.as_call().run(lambda **arguments: self.guarded(arguments), leaves, self.device)
         strides = {label: strides_of(t, layout) for label, t in results.items() if t.requires_grad}
+        self.has_gradients = self.has_gradients or bool(strides)
+        lost = [label for label, t in results.items() if label not in leaves and is_inexact(t) and not t.requires_grad]
+        if self.has_gradients and lost and capture.is_differentiable(names, lost):
+            raise Wrong(f"its {lost[0]} has no gradient; if that is meant, detach it in the reference")
         if not strides:
             raise Lacking(NO_GRADIENT)
         return capture.with_gradients(names, strides, self.failure_of_gradient)

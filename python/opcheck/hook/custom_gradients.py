@@ -14,7 +14,7 @@ from .. import messages, private
 from ..calls import CPU, labelled
 from ..errors import NotCovered, suppress
 from ..private.custom import has_formula, node_name_of
-from ..tensors import tensors_in
+from ..tensors import is_inexact, tensors_in
 from .capture import Capture, is_plain
 from .examiner import Examiner
 from .journal import undone
@@ -24,7 +24,9 @@ from .within import apart, unseen
 
 MARK = "opcheck"  # among the metadata of a node
 BYTES_KEPT = 1 << 28  # of the host's copies of calls, for gradients that come in a new layout
-SEVERED = "its reference has a gradient, but its results have none, and the program runs a backward pass"
+SEVERED = (
+    "the program trains, and a result lacks the gradient that its reference has; if that is meant, detach it there"
+)
 TRIES = 4
 PATIENCE = 16  # further calls, within which autograd gives an operator's results their node
 
@@ -63,7 +65,8 @@ class Gradients:
         self.asked: collections.Counter[int] = collections.Counter()  # for a copy
         self.waiting: collections.deque[tuple[Forward, Any]] = collections.deque()  # with their results
         self.judged: set[Operator] = set()
-        self.severed: dict[Operator, bool] = {}  # functions without a gradient, and whether that has yet to be told
+        self.severed: dict[Operator, bool] = {}  # functions that lack a gradient, and whether that has been told
+        self.probed: set[int] = set()  # the kinds in which that was looked for
         self.node_names: set[str] = set()  # of operators, below whose nodes the hook runs
 
     def forward(self, known: Operator, kind: Kind, args: Any, keywords: Any, has_grad_on: bool) -> Forward | None:
@@ -95,19 +98,36 @@ class Gradients:
         outputs += [pair for name, value in arguments.items() for pair in tensors_of(value, name)]
         with_nodes = [(label, t) for label, t in outputs if is_made_since(t.grad_fn, forward.first_node)]
         self.attach(forward, with_nodes)
-        if forward.is_due_a_node and not with_nodes and isinstance(capture, ReferencedCapture):
-            self.note_severed(forward, capture)
+        if forward.is_due_a_node and forward.known not in self.severed:
+            self.look_for_severed(forward, capture, outputs)
 
-    def note_severed(self, forward: Forward, capture: ReferencedCapture) -> None:
-        """A kernel for inference needs no gradient, so this counts only once a backward pass has run."""
-        if forward.known not in self.severed:
-            self.severed[forward.known] = True
-            with suppress(Exception), unseen(CPU):
-                self.severed[forward.known] = capture.is_differentiable(forward.wanted)
+    def look_for_severed(
+        self, forward: Forward, capture: Capture | None, outputs: list[tuple[str, torch.Tensor]]
+    ) -> None:
+        """Without a copy of its own, a kind's first call takes that of one without gradients, as in a checkpoint."""
+        copy = capture or (None if forward.kind.number in self.probed else self.kept.get(forward.kind.number))
+        if not isinstance(copy, ReferencedCapture):
+            return
+        self.probed.add(forward.kind.number)
+        given = {id(t) for label, t in outputs if label in forward.wanted and (t.is_leaf or label not in copy.writes)}
+        labels = [
+            label
+            for label, t in outputs
+            if label in copy.outputs
+            and is_inexact(t)
+            and id(t) not in given
+            and not is_made_since(t.grad_fn, forward.first_node)
+        ]
+        is_severed = bool(labels)
+        with suppress(Exception), unseen(CPU):
+            is_severed = is_severed and copy.is_differentiable(forward.wanted, labels)
+        if is_severed:
+            self.severed[forward.known] = False
 
     def tell_of_severed(self) -> None:
-        for known in [known for known, is_due in self.severed.items() if is_due]:
-            self.severed[known] = False
+        """After a backward pass, since a kernel for inference needs no gradient."""
+        for known in [known for known, is_told in self.severed.items() if not is_told]:
+            self.severed[known] = True
             self.examiner.tell(messages.Gap(known.name, SEVERED))
 
     def attach_waiting(self) -> None:

@@ -145,7 +145,6 @@ class Passes:
         self.gradients.attach_waiting()
         if private.running_node() is not None or private.is_outside_the_program():
             return ()
-        self.gradients.tell_of_severed()
         if self.recorder is not None:
             self.end_recording = self.recorder.before_backward(roots)
         self.screen.settle()  # what is left of the last pass, where the program has no module
@@ -161,6 +160,7 @@ class Passes:
         """Before the program can skip the step, or replace the NaN."""
         if private.running_node() is not None or private.is_outside_the_program():
             return
+        self.gradients.tell_of_severed()
         end, self.end_recording = self.end_recording, None
         if end is not None:
             end()

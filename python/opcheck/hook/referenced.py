@@ -246,11 +246,15 @@ class ReferencedCapture(Capture):
         twin.context = {**self.context, "grad": layout or True, "seed": call.seed}
         return twin
 
-    def is_differentiable(self, names: list[str]) -> bool:
-        """Whether its reference gives one of these operands a gradient other than 0. Raises what the reference does."""
-        call = dataclasses.replace(self.as_call(), autocast=None, differentiates=names)
+    def is_differentiable(self, names: list[str], labels: list[str]) -> bool:
+        """Whether those outputs of its reference give one of these operands a gradient. Weights may start at 0, so ones
+        stand for those. Raises what the reference does."""
+        others = [label for label in self.outputs if label not in labels]
+        call = dataclasses.replace(self.as_call(), autocast=None, differentiates=names, custom={"constants": others})
         with with_autograd(), suppress(Lacking):
-            found = call.run(self.estimator().function, {n: widened(t) for n, t in self.inputs.items()}, CPU)
+            operands = {name: widened(tensor) for name, tensor in self.inputs.items()}
+            operands.update({name: t + 1 for name, t in operands.items() if is_inexact(t) and not t.any()})
+            found = call.run(self.estimator().function, operands, CPU)
             return any(bool(tensor.any()) for label, tensor in found.items() if label.endswith(".grad"))
         return False
 

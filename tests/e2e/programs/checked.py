@@ -81,6 +81,8 @@ results["bad reference"] = told(softmax, x, reference=lambda x: x.no_such_method
 results["narrow"] = told(lambda x: x.neg().bfloat16(), x[0], reference=torch.neg)
 results["narrow when long"] = told(lambda x: x.neg() if len(x) < 99 else x.half() * 0, x[0], reference=torch.neg)
 results["nothing when long"] = told(lambda x: x.neg() if len(x) < 99 else None, x[0], reference=torch.neg)
+results["half a gradient"] = told(lambda x: (x.detach() * 2, -x), x[0], reference=lambda x: (x * 2, -x))
+results["no gradient when long"] = told(lambda x: -x if len(x) < 99 else -x.detach(), x[0], reference=torch.neg)
 results["halves"] = told(
     lambda x: x[: len(x) // 2] * x[len(x) // 2 :], x[0], reference=lambda x: torch.mul(*x.chunk(2))
 )
