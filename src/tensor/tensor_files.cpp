@@ -129,9 +129,14 @@ Tensor read_safetensors(const TensorFile& file, std::string name) {
   // Not an ordered object, in which each of many thousand names would be searched for.
   const nlohmann::json header = nlohmann::json::parse(file.text(8, length));
   std::vector<std::string> names;
+  int64_t end = 0;
   for (auto it = header.begin(); it != header.end(); ++it) {
-    if (it.key() != "__metadata__") names.push_back(it.key());
+    if (it.key() == "__metadata__") continue;
+    names.push_back(it.key());
+    end = std::max(end, it->at("data_offsets").at(1).get<int64_t>());
   }
+  if (end < file.size() - 8 - length)
+    throw UsageError("it goes on after its last tensor, as when it was copied as text");
   if (name.empty() && names.size() == 1) name = names[0];
   if (std::count(names.begin(), names.end(), name) == 0) {
     throw UsageError(fmt::format("{} It has: {}",

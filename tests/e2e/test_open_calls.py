@@ -233,6 +233,7 @@ def test_a_tensor_file_gives_its_values_from_beside_the_case_file(opcheck, conte
         (npy("<U3", (1,), b"abc" * 4), {}, "none of opcheck's dtypes"),
         (safetensors(ROWS, weight=WEIGHT), {"name": "wieght"}, "weight"),
         (safetensors(ROWS[:8], weight=WEIGHT), {"name": "weight"}, "cut"),
+        (safetensors(b"\r" + ROWS, weight=WEIGHT), {"name": "weight"}, "goes on after"),
         (b"PK\x03\x04" + bytes(60), {}, "archive"),
     ],
 )
