@@ -4,7 +4,7 @@ import json
 
 import jsonschema
 import pytest
-from conftest import ROOT
+from conftest import ROOT, python
 
 CASE_SCHEMA = jsonschema.Draft7Validator(json.loads((ROOT / "schemas/cases.schema.json").read_text()))
 TENSOR = {"dtype": "float32", "shape": [2, 2], "data": [1, 2, "-inf", 4]}
@@ -155,3 +155,16 @@ def test_files_of_format_1_stay_readable(opcheck):
         assert "never ran" in opcheck("render", stored / "report-1.json", "--format", form, code=0).out
     opcheck("compare", stored / "report-1.json", stored / "report-1.json", code=0)
     opcheck("fleet", stored / "report-1.json", code=1)
+
+
+def test_files_of_version_0_2_0_stay_readable(opcheck):
+    stored = ROOT / "tests/formats/0.2.0"
+    for form in ("pytorch", "rocm", "markdown", "html", "junit", "text"):
+        assert "gelu_backward" in opcheck("render", stored / "watch.json", "--format", form, code=0).out
+    assert ".py" in opcheck("repro", stored / "watch.json", "--output", "out", code=0).out
+    replay = opcheck("run", stored / "watch.json", "--device", "torch:cpu", "--python", python(), code=0)
+    assert [entry["id"] for entry in replay.report["cases"]] == ["aten::gelu_backward/float32/4x8+4x8"]
+    opcheck("fleet", stored / "nodes", "--known", stored / "known.json", code=0)
+    now = json.loads(opcheck("fleet", stored / "nodes", "--json", "-", code=1).out)
+    then = json.loads((stored / "fleet.json").read_text())
+    assert [now[key] for key in ("verdict", "bad", "groups")] == [then[key] for key in ("verdict", "bad", "groups")]
