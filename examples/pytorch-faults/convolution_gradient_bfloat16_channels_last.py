@@ -17,5 +17,5 @@ def gradient(dtype):
 
 
 expected, actual = gradient(torch.float64), gradient(torch.bfloat16)
-print("wrong elements:", int((actual != expected).sum()), "of", expected.numel())
+print(int((actual != expected).sum()), "of", expected.numel(), "elements are not as expected")
 sys.exit(0 if torch.equal(actual, expected) else 1)

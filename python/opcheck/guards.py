@@ -12,7 +12,7 @@ from .private import DispatchMode
 def before_nans(tensor: torch.Tensor) -> torch.Tensor:
     """A copy after whose last element lies NaN, which shows a read past its end."""
     span = tensor.storage_offset() + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride())) + 1
-    storage = torch.full((span + 4096,), float("nan") if tensor.is_floating_point() else 1).to(tensor.dtype)
+    storage = torch.full((span + 4096,), float("nan") if tensor.is_floating_point() else 1.0).to(tensor.dtype)
     storage[:span] = tensor.as_strided([span], [1], 0).cpu()
     return storage.to(tensor.device).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
