@@ -85,6 +85,15 @@ def test_no_mode_excuses_a_gradient_that_is_scaled_as_a_whole(opcheck, stand_in,
     opcheck(*words, "--investigate", 0, env={"STAND_IN_WRONG": f"_log_softmax_backward_data:{error}"}, code=code)
 
 
+@pytest.mark.slow
+def test_the_quick_tier_finds_faults_in_the_calls_of_a_mixture_of_experts(opcheck, stand_in):
+    words = ["matmul", "bincount", "--quick", "--case=*/grouped", "--case=*/histc", "--investigate", 0]
+    words += ["--device", "torch:cuda", "--python", python()]
+    opcheck(*words, code=0)
+    run = opcheck(*words, env={"STAND_IN_WRONG": "_grouped_mm:0.05 histc:0.05"}, code=1)
+    assert {entry["op"] for entry in run.wrong} == {"matmul", "bincount"}
+
+
 def test_rows_that_a_weights_gradient_loses_show_in_float32(opcheck):
     cases = repeated_cases(opcheck, (65541, 65576))
     assert opcheck("linear", *cases, *on_cpu(), "--investigate", 0, env=plant(opcheck, "lost-block"), code=1).wrong

@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 # They make or copy a tensor, or read one number. The same kernels run as `fill`, `full`, `copy` and `clone`.
 NO_COMPUTATION = ("empty", "new_", "zero", "ones", "full", "scalar_tensor", "_local_scalar", "lift_", "_unsafe_view")
+NO_COMPUTATION += ("promote_types",)  # it takes no tensor
 
 
 class Trace(TorchDispatchMode):

@@ -157,6 +157,41 @@ void add_drawn_masks(const Operator& op, Cases& cases) {
   }
 }
 
+void add_quick_call(const Operator& op, Cases& cases, const char* name, const char* overload, Args args) {
+  cases.push_back(named(registered_call(overload, std::move(args)), op, name, Tier::Quick));
+  cases.back().since = 3;
+}
+
+/// 1 - x.
+void add_reversed_differences(const Operator& op, Cases& cases) {
+  for (const DType dtype : floats())
+    add_quick_call(op, cases, "reversed", "rsub.Scalar",
+                   {{"self", Tensor(dtype, {1031}, Fill::uniform(-4, 4))}, {"other", 1.0}});
+}
+
+void add_noise_like(const Operator& op, Cases& cases) {
+  for (const DType dtype : floats())
+    add_quick_call(op, cases, "like", "randn_like.default", {{"self", Tensor(dtype, {16411}, Fill::constant(2))}});
+}
+
+/// As a mixture of experts counts each one's tokens. Only a GPU takes integers.
+void add_counts_of_experts(const Operator& op, Cases& cases) {
+  for (const DType dtype : {DType::Float32, DType::Int32}) {
+    add_quick_call(op, cases, "histc", "histc.default",
+                   {{"self", Tensor(dtype, {1031}, Fill::integers(0, 8))}, {"bins", 8}, {"min", 0}, {"max", 7}});
+  }
+}
+
+/// The second expert has no token.
+void add_products_of_experts(const Operator& op, Cases& cases) {
+  for (const DType dtype : {DType::Float32, DType::BFloat16}) {
+    add_quick_call(op, cases, "grouped", "_grouped_mm.default",
+                   {{"self", Tensor(dtype, {163, 64}, Fill::integers(-2, 3))},
+                    {"mat2", Tensor(dtype, {4, 64, 48}, Fill::integers(-2, 3))},
+                    {"offs", Tensor::of(DType::Int32, {4}, {5, 5, 136, 163})}});
+  }
+}
+
 }  // namespace
 
 Cases other_forms(const Operator& op) {
@@ -178,6 +213,10 @@ Cases other_forms(const Operator& op) {
       {"max", add_whole_tensor_forms},
       {"min", add_whole_tensor_forms},
       {"bincount", add_weighted_counts},
+      {"bincount", add_counts_of_experts},
+      {"matmul", add_products_of_experts},
+      {"randn", add_noise_like},
+      {"sub", add_reversed_differences},
   });
   Cases cases;
   for (const auto& [name, add] : kForms) {

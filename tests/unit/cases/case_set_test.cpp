@@ -30,7 +30,7 @@ TEST_SUITE("case sets") {
     const CaseSets pinned{
         {1, "109859 7d68db995e755a9a"},
         {2, "65823 56b5b10d36a39087"},  // released with 0.2.0
-        {3, "118720 76b3beb8d40b29be"},
+        {3, "118732 a29d28f09e256d8c"},
     };
     CaseSets found = case_sets_of(all_operators());
     CHECK(found.size() == pinned.size());
