@@ -101,7 +101,7 @@ def integers():
 
 @torch.library.custom_op("demo::squared", mutates_args=())
 def squared(x: torch.Tensor) -> torch.Tensor:
-    return x * x
+    return torch.from_numpy(x.numpy() ** 2)
 
 
 squared.register_fake(torch.empty_like)
