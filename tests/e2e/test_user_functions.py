@@ -14,8 +14,8 @@ thorough = pytest.mark.skipif(not os.environ.get("OPCHECK_TEST_THOROUGH"), reaso
 pytestmark = pytest.mark.usefixtures("stand_in")
 
 
-def check(opcheck, name, *options, command=("softmax", "--quick"), code):
-    words = [*command, "--call", f"{FUNCTIONS}:{name}", "--device", "torch:cuda", "--python", python(), *options]
+def check(opcheck, name, *options, command=("softmax", "--quick"), device="torch:cuda", code):
+    words = [*command, "--call", f"{FUNCTIONS}:{name}", "--device", device, "--python", python(), *options]
     return opcheck(*words, code=code)
 
 
@@ -78,7 +78,8 @@ def test_a_write_past_the_end_shows_also_in_the_reproducer(opcheck):
 def test_the_function_is_blamed(opcheck, name, words):
     few = ["--case", "softmax/float32/0-d"] if name in ("crashes", "hangs") else []
     hasty = ["--timeout", 2] if name == "hangs" else []  # a custom operator's first call imports for longer
-    run = check(opcheck, name, *hasty, "--investigate", 10, *few, code=1)
+    device = "torch:cpu" if name == "hangs" else "torch:cuda"  # where a first call gets ten minutes to compile
+    run = check(opcheck, name, *hasty, "--investigate", 10, *few, device=device, code=1)
     assert run.findings == ["user-function-wrong"]
     assert words in " ".join(run.out.split())
 
