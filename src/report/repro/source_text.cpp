@@ -36,7 +36,6 @@ constexpr auto kLeftOut = std::to_array<LeftOut>({
 constexpr auto kPlainSpellings = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"OC_AMD", "__HIPCC__"},
     {"OC_NVIDIA", "__CUDACC__"},
-    {"OC_DEVICE", "__device__ __forceinline__"},
     {"OC_SHARED", "__shared__"},
     {"OC_NO_UNROLL", "#pragma unroll 1"},
     {"OC_UNROLL_PATCH", "#pragma unroll"},
@@ -60,13 +59,13 @@ Words words_in(std::string_view text) {
 
 std::string standalone_source(const std::vector<std::string>& modules) {
   std::istringstream lines(k::module_source(modules));
-  std::string text;
+  std::string text = "#define OC_DEVICE __device__ __forceinline__\n\n";
   for (std::string line; std::getline(lines, line);) {
     const std::string code = trim(line);
     const auto* part = std::ranges::find_if(kLeftOut, [&](const LeftOut& p) { return code.starts_with(p.first); });
     if (part != kLeftOut.end()) {
       while (!line.ends_with(part->last) && std::getline(lines, line)) continue;
-    } else if (!line.empty() || !(text.empty() || text.ends_with("\n\n"))) {
+    } else if (!line.empty() || !text.ends_with("\n\n")) {
       text += line.substr(0, line.find("  // NOLINT")) + "\n";
     }
   }
