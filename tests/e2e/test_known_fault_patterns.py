@@ -67,6 +67,12 @@ def layer_norm(**parameters):
     return call("layer_norm", True, input=tensor("bfloat16", 16384, 8), normalized_shape=[8], **parameters)
 
 
+def embedding_gradient(dtype, tokens, **more):
+    indices = {"dtype": "int64", "shape": [tokens], "fill": {"kind": "integers", "low": 0, "high": 3}}
+    args = {"num_weights": 4, "padding_idx": 1, "scale_grad_by_freq": False, **more}
+    return call("aten::embedding_dense_backward", grad_output=tensor(dtype, tokens, 40, low=0), indices=indices, **args)
+
+
 PARAMETER = tensor("bfloat16", 8)
 SGD = {"weight_decay": 0, "momentum": 0, "lr": 0.5, "dampening": 0, "nesterov": False, "maximize": False}
 SGD.update(is_first_step=False, momentum_buffer_list=[])
@@ -85,6 +91,9 @@ CALLS = [
     ("grid_sample_half", call("grid_sample", input=LARGE_IMAGE, grid=LOW_ROWS, mode="bicubic"), forward(ANY)),
     ("layer_norm_gradient_half", layer_norm(weight=PARAMETER), backward([*SCALED, "shifted"], 0, 1)),
     ("layer_norm_gradient_half", layer_norm(bias=PARAMETER), backward([*SCALED, "a tenth more"], 2)),
+    ("embedding_gradient_half", embedding_gradient("bfloat16", 8192), backward([*ANY, "a tenth more"], 0)),
+    ("embedding_gradient_half", embedding_gradient("float16", 65536), backward(SCALED, 0)),
+    (None, embedding_gradient("bfloat16", 16), backward(ANY, 0)),
     (
         "group_norm_channels_last",
         call("group_norm", input=channels_last("float32", 2, 4, 2, 8, low=9998, high=10002), num_groups=2),

@@ -92,6 +92,7 @@ def test_a_half_image_is_known_to_be_misread_only_past_32767_elements(opcheck):
 def test_watch_knows_a_fault_by_the_kernel_that_it_sees(opcheck):
     program = """import torch, torch.nn.functional as F
 torch.manual_seed(0)
+torch.nn.Embedding(2, 8).bfloat16()(torch.zeros(4, 1024).long()).sum().backward()
 torch.nn.LayerNorm(64).bfloat16()(torch.randn(8192, 64).bfloat16()).sum().backward()
 x = torch.randn(1000).bfloat16()
 x.grad = torch.randn_like(x)
@@ -106,6 +107,7 @@ F.multi_margin_loss(torch.zeros(0, 3), torch.zeros(0).long(), reduction="sum")
 """
     run = opcheck("watch", *on_cpu(), "--known", "builtin", "--", python(), opcheck.write(program, "p.py"), code=0)
     assert {entry["known"] for entry in run.wrong} == {
+        "embedding_gradient_half",
         "layer_norm_gradient_half",
         "fused_sgd_half",
         "batch_norm_gradient_strided_weight",

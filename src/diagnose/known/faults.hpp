@@ -43,6 +43,7 @@ bool layer_norm_gradient_half(const Failure& f);
 
 // numbers.cpp
 bool avg_pool_gradient_float16(const Failure& f);
+bool embedding_gradient_half(const Failure& f);
 bool erf_half_near_zero(const Failure& f);
 bool fmod_huge_quotient(const Failure& f);
 bool fused_sgd_half(const Failure& f);

@@ -94,6 +94,25 @@ bool avg_pool_gradient_float16(const Failure& f) {
          f.every_miss([&](const WrongOutput& out, const Miss& miss) { return f.is_gradient(out) && miss.actual == 0; });
 }
 
+/// Each row is summed in the order of its indices.
+bool embedding_gradient_half(const Failure& f) {
+  const Tensor& indices = f.args.tensor(f.is_backward_call() ? "indices" : "input");
+  const DType dtype = f.args.tensor(f.is_backward_call() ? "grad_output" : "weight").dtype();
+  if (!is_half(dtype) || (f.is_backward_call() && f.args.flag("scale_grad_by_freq"))) return false;
+  std::map<int64_t, Ints> places;  // by the row
+  for (int64_t i = 0; i < indices.count(); ++i) places[indices.integer(i)].push_back(i);
+  if (f.is_backward_call()) places.erase(f.args.integer("padding_idx"));
+  return f.every_miss([&](const WrongOutput& output, const Miss& miss) {
+    if (!f.is_gradient(output)) return false;
+    const int64_t width = output.shape.back();
+    const auto incoming = f.incoming({indices.count(), width});
+    double sum = 0;
+    for (const int64_t i : places[miss.index / width])
+      sum = round_to(dtype, round_to(DType::Float32, sum + incoming(i * width + miss.index % width)));
+    return gave(miss, sum);
+  });
+}
+
 /// A sample is then taken at that pixel, a part of float32's last place from where it belongs.
 bool interpolate_float64_position(const Failure& f) {
   const Tensor& input = f.args.tensor("input");

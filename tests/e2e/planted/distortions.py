@@ -41,6 +41,7 @@ BACKWARD = [
         "native_batch_norm",
         "native_group_norm",
         "avg_pool2d",
+        "embedding_dense",
     ]
 ]
 

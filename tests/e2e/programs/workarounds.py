@@ -105,6 +105,11 @@ def avg_pool_gradient_float16(s):
     return (gradient((F.avg_pool2d(s.x.float(), 257) * 1024).sum(), s.x) - 1024 / 257**2).abs().max() < 1e-4
 
 
+@cure("Pass the weight as float32.")
+def embedding_gradient_half(s):
+    return (gradient(F.embedding(s.tokens, s.weight.float()).sum(), s.weight) == 4096).all()
+
+
 @cure("Compute in float32: the input, the weight and the bias.")
 def layer_norm_gradient_half(s):
     return (gradient(F.layer_norm(s.x.float(), [2], s.weight.float(), s.bias.float()).sum(), s.bias) == 65536).all()
