@@ -204,6 +204,6 @@ def test_each_fault_is_there_and_its_workaround_cures_it(opcheck, request, devic
     assert done.returncode == 0, done.stderr
     outcomes = json.loads(done.stdout)
     assert outcomes
-    for row in re.findall(r"pytorch-faults/(\w+)\.py.*With AVX-512", table):  # it is there only on some CPUs
+    for row in re.findall(r"With AVX-512.*pytorch-faults/(\w+)\.py", table):  # it is there only on some CPUs
         outcomes[row][0] = 1
     assert outcomes == {row: [1, words, True] for row, words in stated.items()}
