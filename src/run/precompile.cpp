@@ -1,5 +1,7 @@
 #include "run/precompile.hpp"
 
+#include <atomic>
+
 #include "backends/cuda/cuda.hpp"
 #include "backends/rocm/code_object.hpp"
 #include "backends/rocm/rocm.hpp"
@@ -44,13 +46,13 @@ CompiledModule compile_module(const gpu::Compiler& compiler, const CompileJob& j
   return module;
 }
 
-/// In a child.
-std::string compile_modules(const CompileJob& job, const std::vector<std::string>& names) {
+/// In a child. It takes the files that no other has taken, since the slowest needs five times as long as the quickest.
+std::string compile_modules(const CompileJob& job, std::atomic<size_t>& taken) {
   const gpu::Compiler compiler =
       job.backend == Backend::Rocm ? rocm::load_compiler(job.runtime_path) : cuda::load_compiler(job.runtime_path);
   std::vector<CompiledModule> modules;
-  modules.reserve(names.size());
-  for (const std::string& name : names) modules.push_back(compile_module(compiler, job, name));
+  for (size_t i = taken++; i < job.modules.size(); i = taken++)
+    modules.push_back(compile_module(compiler, job, job.modules[i]));
   return to_binary(modules);
 }
 
@@ -67,20 +69,22 @@ std::vector<CompiledModule> collect(Isolated& child, const CompileJob& job) {
 }  // namespace
 
 void start_compiling(const CompileJob& job, size_t processes, std::deque<Isolated>& children) {
-  std::vector<std::vector<std::string>> shares(std::min(processes, job.modules.size()));
-  for (size_t i = 0; i < job.modules.size() && !shares.empty(); ++i)
-    shares[i % shares.size()].push_back(job.modules[i]);
-  for (const auto& share : shares) {
-    children.emplace_back([&] { return compile_modules(job, share); },
-                          kSecondsEach * static_cast<double>(share.size()));
+  const std::shared_ptr<void> memory = shared_memory(sizeof(std::atomic<size_t>));
+  auto* taken = new (memory.get()) std::atomic<size_t>(0);
+  processes = std::min(processes, job.modules.size());
+  for (size_t i = 0; i < processes; ++i) {
+    children.emplace_back([&] { return compile_modules(job, *taken); },
+                          kSecondsEach * static_cast<double>(job.modules.size()) / static_cast<double>(processes));
   }
 }
 
 std::vector<CompiledModule> precompile(const CompileJob& job) {
   CompileJob trial = job;
   trial.output.clear();
-  Isolated first([&] { return compile_modules(trial, {std::string(k::fill_elements.module())}); }, kSecondsEach);
-  for (const CompiledModule& module : collect(first, job)) {
+  trial.modules = {std::string(k::fill_elements.module())};
+  std::deque<Isolated> first;
+  start_compiling(trial, 1, first);
+  for (const CompiledModule& module : collect(first.front(), job)) {
     if (!module.failure.empty()) throw Unavailable(module.failure);
   }
   std::deque<Isolated> children;
