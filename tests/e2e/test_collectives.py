@@ -61,6 +61,7 @@ def test_every_form_passes_when_healthy_and_names_the_rank_when_wrong(opcheck, r
     assert "rank 1 alone, of 3 ranks" in " ".join(run.err.split())
 
 
+@pytest.mark.slow
 def test_ddp_and_fsdp_pass_and_give_the_same_bits(opcheck):
     run = watch(opcheck, "parallel.py", code=0)
     assert sorted(run.out.splitlines()) == plain_lines(opcheck, "parallel.py")

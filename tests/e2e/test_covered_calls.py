@@ -21,6 +21,7 @@ def names(entries):
 
 
 @pytest.mark.usefixtures("stand_in")
+@pytest.mark.slow
 def test_experts_packed_attention_and_scaled_results_are_judged(opcheck):
     assert watch(opcheck, "newer_kernels.py").report["watch"]["not_covered"] == []
     faults = "_grouped_mm:0.05 _flash_attention_forward:0.05 _flash_attention_backward:0.05 histc:-0.1"

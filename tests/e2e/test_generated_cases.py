@@ -100,6 +100,7 @@ def test_rows_that_a_weights_gradient_loses_show_in_float32(opcheck):
 
 
 @pytest.mark.parametrize(("how", "symptom"), [("frozen", "wrong-values"), ("past-the-end", "nan")])
+@pytest.mark.slow
 def test_a_fault_of_the_context_is_found_and_reproduced(opcheck, how, symptom):
     case = {"op": "linear", "args": {"input": tensor(3, 5), "weight": tensor(4, 5)}, "grad": True, "frozen": ["input"]}
     run = opcheck("run", opcheck.write(case), *on_cpu(), env=plant(opcheck, how), code=1)

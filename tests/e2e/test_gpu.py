@@ -67,7 +67,7 @@ assert "device-side assert" in error_of(y.cpu) and "device-side assert" in error
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("gpu", ["sm_90", "gfx942"])
+@pytest.mark.parametrize("gpu", [pytest.param("sm_90", marks=pytest.mark.slow), "gfx942"])
 def test_training_passes_with_default_options_and_gives_the_same_bits(opcheck, monkeypatch, gpu):
     monkeypatch.setenv("STAND_IN", gpu)
     command = [*TRAINING, "bfloat16", "float16", "resnet", "lstm"]
@@ -97,7 +97,7 @@ def test_an_error_of_five_in_a_hundred_is_named_alone_and_reproduced(opcheck, ke
     assert (outcomes(opcheck, scripts, f"{kernel}:0.05"), outcomes(opcheck, scripts, "")) == (len(scripts), 0)
 
 
-@pytest.mark.parametrize("gpu", ["sm_90", "gfx942"])
+@pytest.mark.parametrize("gpu", ["sm_90", pytest.param("gfx942", marks=pytest.mark.slow)])
 def test_no_behaviour_of_a_healthy_gpu_raises_an_alarm(opcheck, gpu):
     run = watch(opcheck, *BEHAVIOURS, options=["--all", "--ignore", "graph::replay"], STAND_IN=gpu)
     assert [gap["op"] for gap in run.report["watch"]["not_covered"]] == ["graph::replay"]  # of code that is not known
@@ -173,7 +173,7 @@ def test_a_fault_of_the_algorithm_that_benchmarking_picks_is_replayed_with_it(op
     assert outcomes(opcheck, reproducers(opcheck, run), wrong) == 1
 
 
-@pytest.mark.parametrize("kernel", [FLASH, f"{FLASH}_backward"])
+@pytest.mark.parametrize("kernel", [pytest.param(FLASH, marks=pytest.mark.slow), f"{FLASH}_backward"])
 def test_a_fault_that_needs_dropout_is_reproduced_with_its_mask(opcheck, kernel):
     wrong = f"{kernel}:dropout=0.1"
     run = watch(opcheck, *BEHAVIOURS, "attention_dropout", options=[], wrong=wrong, code=1)
@@ -181,6 +181,7 @@ def test_a_fault_that_needs_dropout_is_reproduced_with_its_mask(opcheck, kernel)
     assert (names(run.wrong), outcomes(opcheck, scripts, wrong), outcomes(opcheck, scripts, "")) == ({kernel}, 1, 0)
 
 
+@pytest.mark.slow
 def test_a_wrong_late_copy_fails_and_its_reproducer_waits_for_it(opcheck):
     program = snippet(opcheck, "torch.randn(50).to('cpu', non_blocking=True)")
     run = watch(opcheck, program, options=[], wrong="copy_:1", code=1)
@@ -204,6 +205,7 @@ F.scaled_dot_product_attention(q, q, q, dropout_p=0.1).sum().backward()
         assert names(watch(opcheck, snippet(opcheck, text), fault, code=1).wrong) == {op}
 
 
+@pytest.mark.slow
 def test_long_attention_is_judged_in_little_memory(opcheck):
     words = [opcheck.program, "watch", "--no-json", "--", python(), BEHAVIOURS[0], "long_attention"]
     limited = f"import resource, subprocess\nsubprocess.run({list(map(str, words))}, check=True)\n"
@@ -218,7 +220,7 @@ def test_a_library_may_decline_only_a_narrow_product(opcheck):
     options = ["--device", "torch:cuda", "--python", python(), *QUICK]
     run = opcheck("int_mm", "scaled_mm", "--case", "*/pair-?", "--case", "*/pair-1?", *options, code=0)
     assert {entry["status"] for entry in run.report["cases"]} == {"pass", "unsupported"}
-    run = opcheck("matmul", "--quick", *options, env={"STAND_IN_WRONG": "mm:unsupported"}, code=1)
+    run = opcheck("matmul", "--case", "*/m21-k35-n19", *options, env={"STAND_IN_WRONG": "mm:unsupported"}, code=1)
     assert {entry["status"] for entry in run.wrong} == {"error"}
 
 
@@ -236,6 +238,7 @@ def test_a_full_device_costs_a_check_and_not_the_program(opcheck):
     assert ["out of memory" in gap["reason"] for gap in run.report["watch"]["not_covered"]] == [True]
 
 
+@pytest.mark.slow
 def test_no_mode_excuses_a_half_convolution_that_is_off_by_a_factor(opcheck):
     text = """import torch
 from torch.nn.attention.bias import causal_lower_right

@@ -33,7 +33,7 @@ def check(opcheck, double):
     [
         "one_hot one_hot-torch smoke",
         pytest.param("smoke-torch", marks=thorough),
-        "training behaviours collectives doctor",
+        pytest.param("training behaviours collectives doctor", marks=thorough),
         pytest.param("planted cases stress", marks=thorough),
         pytest.param("screening replays layers families cases-torch stress-torch", marks=thorough),
     ],

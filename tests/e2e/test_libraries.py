@@ -72,6 +72,7 @@ def test_a_faulty_hipblaslt_solution_is_named_and_cured_by_rocblas(opcheck):
     assert finding["workaround"] == "torch.backends.cuda.preferred_blas_library('cublas')"
 
 
+@pytest.mark.slow
 def test_solvers_finds_a_fault_in_one_that_the_library_does_not_choose(opcheck):
     env = gpu("GemmWrwUniversal ConvDirectNaiveConvBwd")
     run = check(opcheck, CONV.format(2), env, "--solvers", "--investigate", 0)

@@ -83,6 +83,7 @@ def test_a_healthy_pytorch_passes_every_kind_of_call(opcheck):
     assert [oracles[name] for name in ("mm", "running-var", "complex")] == ["derived", "derived", "estimated"]
 
 
+@pytest.mark.slow
 def test_each_planted_fault_fails_its_case_and_has_a_reproducer_that_passes_without_it(opcheck):
     env = planted(kernels=[c["id"] for c in SPOILABLE])
     run = on_torch(opcheck, SPOILABLE, env=env, code=1)

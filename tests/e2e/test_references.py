@@ -35,6 +35,7 @@ def test_results_writes_and_gradients_are_judged_and_the_program_is_left_alone(o
         assert (set(wrong(run)), set(run.findings)) == (named, {"custom-kernel-wrong"})
 
 
+@slow
 def test_a_wrong_call_is_shrunk_saved_and_reproduced(opcheck):
     planted = {"PLANT": "add_into cube-gradient", "STAND_IN": ""}
     run = watch(

@@ -140,6 +140,7 @@ def test_the_flag_adds_static_dynamic_and_gradient_cases(opcheck):
     assert forms == {"compiled-gradients", "compiled-dynamic"}
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_lowering_is_narrowed_to_its_operator(opcheck):
     run = watch(opcheck, python(), PROGRAM, "twenty", env=compiler("atan"), code=1)
     (entry,) = run.wrong
@@ -198,6 +199,7 @@ def test_wrong_integers_and_a_wrong_write_fail(opcheck):
 
 @pytest.mark.usefixtures("stand_in")
 @pytest.mark.parametrize("words", [[], ["wrong"]])
+@pytest.mark.slow
 def test_integers_and_a_write_are_judged_on_a_gpu_too(opcheck, words):
     command = [python(), PROGRAM.with_name("compiled_on_gpu.py"), *words]
     env = {"TORCHINDUCTOR_FORCE_DISABLE_CACHES": 1}

@@ -58,7 +58,7 @@ def test_a_run_is_left_alone_and_agrees_with_its_own_trace(opcheck):
     "other",
     [
         "--math --threads 2 --dtype bfloat16",
-        "--device cuda --extra",
+        pytest.param("--device cuda --extra", marks=slow),
         *(pytest.param(other, marks=slow) for other in ("--threads 2", "--math", "--autocast", "--compile aot_eager")),
     ],
 )
@@ -73,7 +73,7 @@ def test_other_set_ups_agree(opcheck, model, other):
     ("both", "fault", "due"),
     [
         ("", "row", ("layers.1.out", 1, "forward", "operator")),
-        ("", "gradient", ("layers.1.out", 1, "backward", "operator")),
+        pytest.param("", "gradient", ("layers.1.out", 1, "backward", "operator"), marks=slow),
         ("", "epsilon", ("layers.1.second", 1, "forward", "program")),
         pytest.param("--opaque", "opaque", ("layers.1.out.1", 1, "forward", "unknown"), marks=slow),
         pytest.param("", "transposed", ("layers.1.out", 1, "forward", "parameters"), marks=slow),
@@ -101,6 +101,7 @@ def test_one_rank_of_two_is_named(opcheck):
     assert "processes" in compare(opcheck, "good.trace", record(opcheck, "transformer", "one"), code=3)["headline"]
 
 
+@slow
 def test_a_program_without_modules_is_recorded_by_its_calls(opcheck):
     watch(opcheck, *command("calls"), options=[*ON_CPU, *QUICK, "--record", "good.trace"], code=0)
     against(opcheck, "calls", 0)

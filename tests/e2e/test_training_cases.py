@@ -138,6 +138,7 @@ def test_nearly_every_triple_of_traits_has_a_case(opcheck):
     assert len(missing(3)) <= 0.03 * len(due(3))
 
 
+@pytest.mark.slow
 def test_opinfo_finds_a_wrong_gradient_and_names_what_it_lacks(opcheck):
     assert "'expecttest'" in opcheck("suite", "--opinfo", *on_cpu(), code=2).err
     assert "torch: device" in opcheck("suite", "--opinfo", "--device", "emu", code=2).err

@@ -97,6 +97,7 @@ def test_a_hung_gpu_does_not_hold_up_the_other(opcheck, double):
     assert {entry["device"] for entry in load_report(opcheck.folder / "out.json")["cases"]} == {"cuda:1"}
 
 
+@pytest.mark.slow
 def test_soak_catches_an_intermittent_fault_and_says_when_and_where(opcheck):
     run = opcheck("soak", "--duration", "10m", "--device", "emu", "--inject", "intermittent", code=1)
     assert set(run.findings) == {"intermittent-fault"}

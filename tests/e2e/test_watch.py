@@ -166,6 +166,7 @@ def test_what_cannot_be_judged_is_listed_and_does_not_stop_the_program(opcheck):
     assert any("sparse" in gap["reason"] for gap in run.report["watch"]["not_covered"])
 
 
+@pytest.mark.slow
 def test_a_program_that_traces_or_shards_runs_unchanged_and_its_real_calls_are_checked(opcheck):
     run = watch(opcheck, python(), PROGRAMS / "tracing.py", options=[*ON_CPU, *QUICK], code=0)
     assert run.out == plain_output(python(), PROGRAMS / "tracing.py")
