@@ -25,6 +25,9 @@ struct KnownFault {
 
 const std::vector<KnownFault>& known_faults();
 
+/// The one that a failure shows under this version of PyTorch, or null. It needs the entry's case.
+const KnownFault* known_fault_of(const Entry& failure, const std::string& pytorch_version);
+
 /// Marks those failures of `device` that are known faults of this version of PyTorch.
 void mark_known_faults(Evidence& evidence, const std::string& device, const std::string& pytorch_version);
 

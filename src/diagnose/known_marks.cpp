@@ -59,17 +59,22 @@ bool shows(const KnownFault& fault, const Entry& entry) {
 
 }  // namespace
 
-void mark_known_faults(Evidence& evidence, const std::string& device, const std::string& pytorch_version) {
+const KnownFault* known_fault_of(const Entry& failure, const std::string& pytorch_version) {
+  if (!failure.test) return nullptr;
   for (const KnownFault& fault : known_faults()) {
     if (!is_listed(fault.releases, release_of(pytorch_version))) continue;
-    if (!((device + ":").starts_with("torch:cpu:") ? fault.is_on_the_cpu : fault.is_on_gpus_too)) continue;
-    for (Entry& entry : evidence.entries) {
-      // By any other route, PyTorch's own kernel is not what ran.
-      const bool is_candidate =
-          entry.device == device &&
-          layer_of(entry.route) == (fault.is_compiled ? RouteLayer::Compiler : RouteLayer::Framework) && entry.test;
-      if (is_candidate && entry.known == nullptr && evidence.fails(entry) && shows(fault, entry)) entry.known = &fault;
-    }
+    if (!((failure.device + ":").starts_with("torch:cpu:") ? fault.is_on_the_cpu : fault.is_on_gpus_too)) continue;
+    // By any other route, PyTorch's own kernel is not what ran.
+    if (layer_of(failure.route) != (fault.is_compiled ? RouteLayer::Compiler : RouteLayer::Framework)) continue;
+    if (shows(fault, failure)) return &fault;
+  }
+  return nullptr;
+}
+
+void mark_known_faults(Evidence& evidence, const std::string& device, const std::string& pytorch_version) {
+  for (Entry& entry : evidence.entries) {
+    if (entry.device == device && entry.known == nullptr && evidence.fails(entry))
+      entry.known = known_fault_of(entry, pytorch_version);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "watch/ledger.hpp"
 
+#include "diagnose/known_faults.hpp"
 #include "ops/engine/operator.hpp"
 #include "report/private_text.hpp"
 
@@ -8,7 +9,7 @@ namespace {
 
 using Maker = WatchRecord::FirstNan::Maker;
 
-// Of the calls that fail, so many of each operator keep their tensors, while there is room.
+// Of the calls that fail, so many of each operator and known fault keep their tensors, while there is room.
 constexpr int kCasesKept = 3;
 constexpr double kElementsKept = 1 << 27;
 
@@ -121,11 +122,17 @@ void Ledger::enter(const Sample& sample, Entry entry) {
   kept.kinds.insert(sample.kind);
   const Verdict& old = kept.entry.verdict;
   const bool nearer_limit = !fails && entry.verdict.status == old.status && entry.verdict.worst_error > old.worst_error;
-  if (!is_new && (is_failure(old) || (entry.verdict.status <= old.status && !nearer_limit))) return;
-  const int earlier = fails ? failures_[entry.op]++ : kCasesKept;
+  // A known fault must not hide another one in a later call.
+  const bool has_failed = !is_new && is_failure(old);
+  if (has_failed && (!fails || kept.entry.known == nullptr)) return;
+  if (!is_new && !has_failed && entry.verdict.status <= old.status && !nearer_limit) return;
   // Of a graph that could not be sent whole, only an output was.
   const bool can_be_replayed =
       entry.test && sample.is_repeatable && (!entry.test->context.compile || !entry.test->context.graph.empty());
+  if (fails && can_be_replayed) entry.known = known_fault_of(entry, sample.pytorch_version);
+  if (has_failed && entry.known != nullptr) return;
+  if (fails) failures_.insert(entry.op);
+  const int earlier = fails ? cases_kept_[{entry.op, entry.known}]++ : kCasesKept;
   if (can_be_replayed && earlier < kCasesKept && elements_kept_ < kElementsKept) {
     entry.test->id = entry.id;
     elements_kept_ += entry.test->args.elements();

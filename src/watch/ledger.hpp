@@ -37,6 +37,7 @@ struct Sample {
   bool is_repeatable = true;           // another process can make the call
   const CallKind* overflow = nullptr;  // whose infinity has led to its NaN
   Where overflow_where = {};
+  std::string pytorch_version = {};
 };
 
 class Ledger {
@@ -84,9 +85,10 @@ class Ledger {
 
   bool strict_;
   std::deque<CallKind> kinds_;
-  std::map<std::pair<std::string, std::string>, Timed> entries_;  // by id and device
-  std::map<std::string, int> failures_;                           // by operator
-  std::map<std::pair<std::string, std::string>, int64_t> gaps_;   // calls, by operator and reason
+  std::map<std::pair<std::string, std::string>, Timed> entries_;         // by id and device
+  std::set<std::string> failures_;                                       // operators
+  std::map<std::pair<std::string, const KnownFault*>, int> cases_kept_;  // by operator and known fault
+  std::map<std::pair<std::string, std::string>, int64_t> gaps_;          // calls, by operator and reason
   std::set<std::string> matched_;
   std::map<std::string, std::string> references_;  // the obstacles, by name
   bool has_unseen_nan_ = false;

@@ -123,8 +123,9 @@ void Process::handle(const Message& message, const Judges& judges) {
 }
 
 void Process::add_call(const Message& message) {
-  const Sample sample = sample_of(message.fields);
+  Sample sample = sample_of(message.fields);
   const std::string device = DeviceSpec::parse(sample.kind->device).torch_device;
+  sample.pytorch_version = devices_.at(device).torch->version;
   try {
     judge_->add(sample, read_call(message, devices_.at(device).torch->platform(device, config_.allowed)),
                 message.data.size());

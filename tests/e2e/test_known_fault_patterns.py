@@ -93,6 +93,7 @@ CALLS = [
     ("layer_norm_gradient_half", layer_norm(bias=PARAMETER), backward([*SCALED, "a tenth more"], 2)),
     ("embedding_gradient_half", embedding_gradient("bfloat16", 8192), backward([*ANY, "a tenth more"], 0)),
     ("embedding_gradient_half", embedding_gradient("float16", 65536), backward(SCALED, 0)),
+    ("embedding_gradient_half", embedding_gradient("bfloat16", 8192, scale_grad_by_freq=True), backward(SCALED, 0)),
     (None, embedding_gradient("bfloat16", 16), backward(ANY, 0)),
     (
         "group_norm_channels_last",

@@ -117,6 +117,23 @@ F.multi_margin_loss(torch.zeros(0, 3), torch.zeros(0).long(), reduction="sum")
     }
 
 
+@pytest.mark.parametrize("code", [0, 1])
+def test_watch_knows_a_fault_at_any_number_of_sizes_and_it_hides_no_later_one(opcheck, code):
+    program = f"""import torch
+table = torch.nn.Embedding(2, 8).bfloat16()
+def step(length):
+    table(torch.zeros(length).long()).sum().backward()
+for length in range(4000, 4005):
+    step(length)
+library = torch.library.Library("aten", "IMPL")
+if {code}:
+    library.impl("embedding_dense_backward", lambda given, *_: given.new_full((2, 8), given.element_size()), "CPU")
+step(4004)
+"""
+    words = ["watch", *on_cpu(), "--all", "--known", "builtin", "--", python(), opcheck.write(program, "p.py")]
+    assert sorted("known" in entry for entry in opcheck(*words, code=code).wrong) == [code == 0, *[True] * 4]
+
+
 @pytest.mark.slow
 def test_the_first_place_that_watch_shows_is_that_of_the_new_fault(opcheck):
     program = """import torch

@@ -98,7 +98,8 @@ bool avg_pool_gradient_float16(const Failure& f) {
 bool embedding_gradient_half(const Failure& f) {
   const Tensor& indices = f.args.tensor(f.is_backward_call() ? "indices" : "input");
   const DType dtype = f.args.tensor(f.is_backward_call() ? "grad_output" : "weight").dtype();
-  if (!is_half(dtype) || (f.is_backward_call() && f.args.flag("scale_grad_by_freq"))) return false;
+  if (!is_half(dtype)) return false;
+  const bool is_scaled = f.is_backward_call() && f.args.flag("scale_grad_by_freq");
   std::map<int64_t, Ints> places;  // by the row
   for (int64_t i = 0; i < indices.count(); ++i) places[indices.integer(i)].push_back(i);
   if (f.is_backward_call()) places.erase(f.args.integer("padding_idx"));
@@ -107,8 +108,10 @@ bool embedding_gradient_half(const Failure& f) {
     const int64_t width = output.shape.back();
     const auto incoming = f.incoming({indices.count(), width});
     double sum = 0;
-    for (const int64_t i : places[miss.index / width])
-      sum = round_to(dtype, round_to(DType::Float32, sum + incoming(i * width + miss.index % width)));
+    const Ints& own = places[miss.index / width];
+    const double scale = is_scaled ? round_to(dtype, 1.0 / static_cast<double>(own.size())) : 1;
+    for (const int64_t i : own)
+      sum = round_to(dtype, round_to(DType::Float32, sum + scale * incoming(i * width + miss.index % width)));
     return gave(miss, sum);
   });
 }
