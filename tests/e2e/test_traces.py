@@ -213,7 +213,9 @@ if "exchanged" in words:
     student[0].bias.data, teacher[0].bias.data = teacher[0].bias.data, student[0].bias.data
 optimizer = torch.optim.SGD(student.parameters(), 0.1)
 for x in torch.randn(3, 32, 16):
-    got = {model: model(x) for model in [student, teacher][:: -1 if "swapped" in words else 1]}
+    views = {student: -x if "other-data" in words else x, teacher: x.flip(0) if "views" in words else x}
+    views = dict(zip(views, list(views.values())[:: -1 if "crossed" in words else 1]))
+    got = {model: model(views[model]) for model in [student, teacher][:: -1 if "swapped" in words else 1]}
     optimizer.zero_grad(), (got[student] - 2 * got[teacher]).square().mean().backward(), optimizer.step()
 """
 
@@ -223,11 +225,13 @@ for x in torch.randn(3, 32, 16):
     [
         ("copy", "swapped", 3),
         ("", "copy", 1),
+        pytest.param("views", "crossed", 1, marks=slow),
+        *(pytest.param("copy views", *row, marks=slow) for row in [("swapped", 3), ("other-data", 1)]),
         *(pytest.param("", *row, marks=slow) for row in [("swapped", 3), ("damaged", 1), ("exchanged", 3), ("", 0)]),
     ],
 )
 def test_models_that_have_changed_places_neither_pass_nor_are_blamed(opcheck, both, words, code):
-    program = [*snippet(opcheck, TWO_OF_A_CLASS, "cpu"), both]
+    program = [*snippet(opcheck, TWO_OF_A_CLASS, "cpu"), *both.split()]
     watch(opcheck, *program, options=["--device", "torch:cuda:1", "--record", "good.trace"], code=3)
     watch(opcheck, *program, *words.split(), options=["--device", "torch:cuda:1", "--record", "new"], code=3)
     assert ("another order" in compare(opcheck, "good.trace", "new", code=code)["headline"]) == (code == 3)

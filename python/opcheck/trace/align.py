@@ -111,16 +111,28 @@ def distance_of_parameters(old: Chunk | None, new: Chunk | None) -> float:
     return max((distance(*pair) if are_comparable(*pair) else math.inf for pair in pairs), default=math.inf)
 
 
-def has_changed_places(root: str, old: list[Chunk], new: list[Chunk]) -> bool:
+def distance_of_inputs(old: Chunk | None, new: Chunk | None) -> float:
+    return math.inf if old is None or new is None else input_distance(outermost_call(old), outermost_call(new))
+
+
+def has_changed_places(root: str, cause: str, old: list[Chunk], new: list[Chunk]) -> bool:
     """Outermost modules of one class are numbered by their first calls. Whether this one's parameters are another's in
-    the other run, while that one lacks its own too."""
-    before, after = ({c.facts["root"]: c for c in side if c.phase == "parameters"} for side in (old, new))
+    the other run, while that one lacks its own too. Two whose parameters are equal can be told only by their inputs."""
+    before, after = ({(c.phase, c.facts.get("root", "")): c for c in reversed(side)} for side in (old, new))
 
-    def between(first: str, second: str) -> float:
-        return distance_of_parameters(before.get(first), after.get(second))
+    def distances(phase: str, other: str) -> tuple[list[float], float]:
+        """Crosswise, and what counts as near."""
+        measure = distance_of_parameters if phase == "parameters" else distance_of_inputs
+        pairs = ((root, other), (other, root), (root, root), (other, other))
+        found = [measure(before.get((phase, first)), after.get((phase, second))) for first, second in pairs]
+        return found[:2], min(found[2] / 2, found[3] / 2, SAME)
 
-    return any(
-        min(between(root, other), between(other, root)) < min(between(root, root) / 2, between(other, other) / 2, SAME)
-        for other in {**before, **after}
-        if other.partition("#")[0] == root.partition("#")[0]
-    )
+    def is_partner(other: str) -> bool:
+        parameters, near = distances("parameters", other)
+        if cause == "parameters":
+            return min(parameters) < near
+        inputs, near = distances("forward", other)
+        return cause == "inputs" and max(parameters) < SAME and max(inputs) < near
+
+    roots = {name for phase, name in [*before, *after] if phase == "parameters"}
+    return any(is_partner(other) for other in roots if other.partition("#")[0] == root.partition("#")[0])

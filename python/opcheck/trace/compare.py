@@ -86,11 +86,7 @@ def follow_part(old: Reader, new: Reader, parts: tuple[int, int], rank: int) -> 
             outcome.blind_from = step
         if follower.is_over():
             reading = follower.departure
-            if (
-                reading
-                and reading.cause == "parameters"
-                and has_changed_places(reading.module.partition("/")[0], *both)
-            ):
+            if reading and has_changed_places(reading.module.partition("/")[0], reading.cause, *both):
                 outcome.reordered, follower.departure = reading, None
             break
     return outcome
