@@ -6,7 +6,7 @@ import contextlib
 import functools
 import importlib
 from dataclasses import dataclass
-from typing import Any, Callable, Dict, Iterator
+from typing import Any, Callable, ContextManager, Dict, Iterator
 
 import torch
 
@@ -90,6 +90,7 @@ class Call:
     graph: Fields | None = None  # which stands for the function (graph.py)
     incoming: str = ""  # the layout of the outputs' gradients
     custom: Fields | None = None  # of one that has a reference: its name and constants, and its module and folder
+    around_backward: Callable[[], ContextManager[Any]] = contextlib.nullcontext
 
     def arguments(self, operands: Outputs, device: torch.device) -> tuple[list[Any], dict[str, Any]]:
         keywords = {name: decode(value, operands, device) for name, value in self.keywords.items()}
@@ -129,5 +130,6 @@ class Call:
         if not sources:
             raise Lacking("the call has no output that PyTorch differentiates")
         incoming = [self.incoming_gradient(output, i, make) for i, output in enumerate(sources)]
-        gradients = torch.autograd.grad(sources, list(leaves.values()), incoming, allow_unused=True)
+        with self.around_backward():
+            gradients = torch.autograd.grad(sources, list(leaves.values()), incoming, allow_unused=True)
         return {**outputs, **{f"{name}.grad": g for name, g in zip(leaves, gradients) if g is not None}}

@@ -25,7 +25,7 @@ class NotCovered(Exception):
 
 
 class Misfit(NotCovered):
-    """The results of a call are not of the form of its reference's."""
+    """What a call gives or touches is not of the form of its reference's, whatever the values are."""
 
 
 class FunctionFailed(Exception):

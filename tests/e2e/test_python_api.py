@@ -103,6 +103,24 @@ def test_check_catches_what_assert_close_on_the_example_does_not(opcheck):
     assert results["product"][1]["right"] > 100
 
 
+@pytest.mark.slow
+def test_check_judges_the_gradients_of_every_kind_of_argument(opcheck):
+    run(opcheck, python(), PROGRAMS / "checked_gradients.py")
+    results = json.loads((opcheck.folder / "results.json").read_text())
+    for name, words in {
+        "overflow": "the gradient of x: NaN",
+        "in place": "the gradient of x: wrong",
+        "captured": "the gradient of x: wrong",
+        "frozen": "only when x needs no gradient",
+        "scribbling": "writes to the incoming gradient",
+        "asked": "which has requires_grad: its results have no gradient",
+    }.items():
+        kind, text = results.pop(name)
+        assert (kind, words in text) == ("wrong", True), text
+    assert {name: kind for name, (kind, _) in results.items()} == dict.fromkeys(results, "right"), results
+    assert "no arguments" in results["module"][1]
+
+
 def run_pytest(opcheck, *words, code, env=None):
     opcheck.write(TESTS, "test_mine.py")
     plugin = ["-p", "opcheck.api.pytest_plugin", "-p", "no:cacheprovider"]

@@ -19,10 +19,10 @@ from ..hook.homes import Home
 from ..hook.link import Link
 from ..hook.referenced import ReferencedCapture, Subject
 from ..hook.within import unseen
-from ..private.custom import with_autograd
 from ..rules.record import Arguments
 from ..rules.referenced import Written
-from ..tensors import is_inexact, mapped, tensors_in
+from ..tensors import mapped, tensors_in
+from .backward import Backward
 from .checked import Checked
 from .conditions import shared_by
 from .program import program_for
@@ -33,11 +33,7 @@ from .watching import WRONG
 NAME = "checked:function"
 SHRINKINGS = 3
 SLOW_SECONDS = 1.5
-NO_GRADIENT = "its results have no gradient"
-
-
-class Wrong(Exception):
-    """Whatever its results are."""
+PARAMETERS = "the gradients of trainable tensors that are no arguments, such as a module's parameters"
 
 
 def parameters_of(function: Any) -> list[str]:
@@ -73,7 +69,7 @@ class Check:
         self.subject = Subject(NAME, Written(with_signature(reference)), [], Home(can_be_imported=False), self.guarded)
         self.checked = Checked(getattr(function, "__name__", type(function).__name__))
         self.validity = Validity()
-        self.has_gradients = False  # on any input so far
+        self.backward = Backward(self.failure_of_gradient)
         self.bands: list[Any] = []
         self.raised: Exception | None = None  # by the function, in the present trial
         self.slow: list[tuple[int, int]] = []  # a size of the example, and from where on it is left out
@@ -112,24 +108,10 @@ class Check:
         self.validity.require(capture, is_example=trial == Trial())
         capture.finish(self.guarded(arguments))
         if trial.gradient is not None:
-            capture = self.with_gradients(capture, trial.gradient)
+            capture = self.backward.capture(capture, trial.gradient, trial.frozen)
         if overrun_of(self.bands):
-            raise Wrong(f"it wrote outside {overrun_of(self.bands)}")
+            raise Misfit(f"it wrote outside {overrun_of(self.bands)}")
         return capture
-
-    def with_gradients(self, capture: ReferencedCapture, layout: str) -> ReferencedCapture:
-        names = [name for name, t in capture.operands.items() if is_inexact(t) and name not in capture.writes]
-        with with_autograd():
-            leaves = {name: capture.laid_out(name).requires_grad_(name in names) for name in capture.operands}
-            results = capture.as_call().run(lambda **arguments: self.guarded(arguments), leaves, self.device)
-        strides = {label: strides_of(t, layout) for label, t in results.items() if t.requires_grad}
-        self.has_gradients = self.has_gradients or bool(strides)
-        lost = [label for label, t in results.items() if label not in leaves and is_inexact(t) and not t.requires_grad]
-        if self.has_gradients and lost and capture.is_differentiable(names, lost):
-            raise Wrong(f"its {lost[0]} has no gradient; if that is meant, detach it in the reference")
-        if not strides:
-            raise Lacking(NO_GRADIENT)
-        return capture.with_gradients(names, strides, self.failure_of_gradient)
 
     def failure_of_gradient(self, error: Exception) -> Exception:
         return self.raised or meaning_of(error, lambda: None)
@@ -153,7 +135,7 @@ class Check:
                 old, new = max(trial.sizes, key=lambda change: change[1] / change[0])
                 self.slow += [(old, 3 * new // 2)] * (new > old)
             self.example_seconds = self.example_seconds or time.monotonic() - start
-        except (Wrong, FunctionFailed, Misfit) as error:
+        except (FunctionFailed, Misfit) as error:
             self.wrong[trial] = str(error)
         except Lacking as error:
             self.note(trial, self.checked.refused, str(error))
@@ -189,17 +171,22 @@ class Check:
 
     def smallest(self) -> Trial:
         def plainness(trial: Trial) -> tuple[int, int]:
-            return self.example.elements(trial), sum(map(bool, (trial.layout, trial.values, trial.gradient)))
+            return self.example.elements(trial), sum(
+                map(bool, (trial.layout, trial.values, trial.gradient, trial.frozen))
+            )
 
         return min(self.wrong, key=plainness)
 
     def complaint(self) -> str:
         name, example = self.checked.name, self.example
         self.judge(example.trials())
+        if self.backward.has_parameters:
+            self.checked.unjudged[PARAMETERS] = 1
         if not self.wrong:
-            return (
-                f"{name} could not be judged on the example: {self.undone[Trial()]}" if Trial() in self.undone else ""
-            )
+            for trial in filter(self.undone.__contains__, example.as_given()):
+                which = ", which has requires_grad" * bool(trial.gradient)
+                return f"{name} could not be judged on the example{which}: {self.undone[trial]}"
+            return ""
         for _ in range(SHRINKINGS):
             tried = {*self.right, *self.wrong, *self.undone}
             smaller = [trial for trial in dict.fromkeys(example.smaller(self.smallest())) if trial not in tried]
@@ -209,14 +196,8 @@ class Check:
         shared = shared or f"in {len(self.wrong)} of {len(self.wrong) + len(self.right)} calls"
         lines = [f"{name} is wrong {shared}", f"the smallest: {example.describe(self.smallest())}"]
         lines += [f"  {line}" for line in self.wrong[self.smallest()].splitlines()]
-        return "\n".join([*lines, f"the example itself is {'wrong too' if Trial() in self.wrong else 'not wrong'}"])
-
-
-def strides_of(tensor: torch.Tensor, layout: str) -> tuple[int, ...] | None:
-    if layout == "contiguous" or tensor.dim() == 0:
-        return None
-    transposed = torch.empty(tensor.shape[::-1], device="meta").stride()[::-1]
-    return (0,) * tensor.dim() if layout == "expanded" else tuple(transposed)
+        is_wrong_too = any(trial in self.wrong for trial in example.as_given())
+        return "\n".join([*lines, f"the example itself is {'wrong too' if is_wrong_too else 'not wrong'}"])
 
 
 def run_check(

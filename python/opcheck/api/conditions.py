@@ -19,6 +19,7 @@ def conditions_of(example: Example, wrong: list[Trial]) -> dict[str, Condition]:
         found[f"{name} is not contiguous"] = lambda t, n=number: bool(
             t.layout and t.layout[0] == n and t.layout[1] != "offset"
         )  # type: ignore[misc]
+        found[f"{name} needs no gradient"] = lambda t, n=number: n in t.frozen  # type: ignore[misc]
     found["an input is not contiguous"] = lambda t: bool(t.layout and t.layout[1] != "offset")
     for layout in sorted({t.layout for t in wrong if t.layout}):
         found[f"{example.names[layout[0]]} is {layout[1]}"] = lambda t, own=layout: t.layout == own  # type: ignore[misc]

@@ -7,19 +7,21 @@ import itertools
 import math
 import os
 import random
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 import torch
 
 from ..gradients import arranged
 from ..rules.record import Arguments
-from ..tensors import copy_on, mapped, tensors_in
+from ..tensors import copy_on, is_inexact, mapped, tensors_in
 
 # On both sides of a vector, a warp, a block, and the longest row that one block takes.
 SIZES = (1, 2, 3, 4, 7, 8, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 511, 512, 1023, 1024, 1025, 2049, 4096, 4099)  # fmt: skip
 LAYOUTS = ("transposed", "sliced", "stepped", "offset")
 VALUES = ("large values", "values far below zero", "tiny values", "outliers", "a row of zeros")
+FAR = VALUES[:2]  # the others meet kinks, where more than one gradient is right
 MIXTURES = 24
+MOST_FROZEN = 8
 BY_CHANCE = 0.01  # below which indices that are all different must be so
 SMALL = 4  # an integer argument below it is a dimension or a flag, and no size
 
@@ -30,6 +32,7 @@ class Trial:
     layout: tuple[int, str] | None = None  # of the tensor with that number
     values: tuple[int, str] | None = None
     gradient: str | None = None  # how the incoming one lies in memory
+    frozen: tuple[int, ...] = ()  # the tensors that get none
 
     def size(self, original: int) -> int:
         return dict(self.sizes).get(original, original)
@@ -95,16 +98,33 @@ class Example:
         ]
         return [(number, values) for number in signed for values in VALUES]
 
+    def without_gradients(self, frozen: Iterable[int]) -> Trial:
+        return Trial(gradient="contiguous", frozen=tuple(n for n in frozen if is_inexact(self.tensors[n])))
+
+    def as_given(self) -> list[Trial]:
+        """The example itself, and with its gradients if it asks for any. A model's weights and activations do not ask."""
+        asks = any(t.requires_grad and t.is_leaf and not isinstance(t, torch.nn.Parameter) for t in self.tensors)
+        frozen = [number for number, tensor in enumerate(self.tensors) if not tensor.requires_grad]
+        return [Trial(), *([self.without_gradients(frozen)] if asks else [])]
+
+    def partly_frozen(self) -> list[Trial]:
+        """Each tensor alone with a gradient, and alone without."""
+        inexact = [number for number, tensor in enumerate(self.tensors) if is_inexact(tensor)]
+        choices = [own for n in inexact[:MOST_FROZEN] for own in ([n], [other for other in inexact if other != n])]
+        return [self.without_gradients(frozen) for frozen in choices] if len(inexact) > 1 else []
+
     def trials(self) -> list[Trial]:
         sized = [{old: new} for old in self.sizes for new in (*SIZES, old - 1, old + 1)]
         sized += [{old: old * times for old in self.sizes} for times in (2, 3)]
         by_size = [trial for trial in map(self.with_sizes, sized) if trial is not None]
         base = self.with_sizes({}) or Trial()
         layouts, values = self.layouts(), self.hard_values()
-        trials = [Trial(), Trial(gradient="contiguous"), *by_size]
+        trials = [*self.as_given(), Trial(gradient="contiguous"), *by_size]
         trials += [dataclasses.replace(trial, gradient="contiguous") for trial in by_size[::3]]
         trials += [dataclasses.replace(base, layout=layout) for layout in layouts]
         trials += [dataclasses.replace(base, values=hard) for hard in values]
+        trials += [dataclasses.replace(base, values=hard, gradient="contiguous") for hard in values if hard[1] in FAR]
+        trials += [dataclasses.replace(trial, sizes=base.sizes) for trial in self.partly_frozen()]
         trials += [dataclasses.replace(base, gradient=layout) for layout in ("transposed", "expanded")]
         chance = random.Random(0)
         for _ in range(MIXTURES):
@@ -119,8 +139,8 @@ class Example:
         options = [[(old, new) for new in {1, 2, 3, wrong.size(old)} if new <= wrong.size(old)] for old in self.sizes]
         for sizes in itertools.islice(itertools.product(*options), 64):
             yield dataclasses.replace(wrong, sizes=tuple((old, new) for old, new in sizes if old != new))
-        for plainer in ({"layout": None}, {"values": None}, {"gradient": None}):
-            yield dataclasses.replace(wrong, **plainer)  # type: ignore[arg-type]
+        for plainer in ({"layout": None}, {"values": None}, {"gradient": None, "frozen": ()}, {"frozen": ()}):
+            yield dataclasses.replace(wrong, **plainer)
 
     def drawn(self, number: int, trial: Trial, generator: torch.Generator) -> torch.Tensor:
         """From the example's own values, so that they stay in its range. Indices follow the size that they point into."""
@@ -173,6 +193,7 @@ class Example:
         parts = []
         for number, (name, tensor) in enumerate(zip(self.names, self.tensors)):
             notes = [own[1] for own in (trial.layout, trial.values) if own and own[0] == number]
+            notes += ["no gradient"] * (number in trial.frozen)
             text = f"{name}: {str(tensor.dtype)[len('torch.') :]}{self.shape(number, trial)}"
             parts.append(text + "".join(f" ({note})" for note in notes))
         return ", ".join(parts) + (f", with a {trial.gradient} gradient" if trial.gradient else "")
@@ -188,6 +209,8 @@ def with_hard_values(values: torch.Tensor, kind: str) -> torch.Tensor:
     if not kind:
         return values
     unit = values.double() / max(float(values.abs().max()), 1e-30)
+    if kind == "large values":  # on both sides, since exp overflows on only one
+        unit = unit / torch.where(unit > 0, unit.max(), -unit.min()).clamp(min=1e-30)
     if kind == "outliers":
         unit.view(-1)[::37] *= 200
     if kind == "a row of zeros":

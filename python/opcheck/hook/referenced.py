@@ -250,11 +250,14 @@ class ReferencedCapture(Capture):
         """Whether those outputs of its reference give one of these operands a gradient. Weights may start at 0, so ones
         stand for those. Raises what the reference does."""
         others = [label for label in self.outputs if label not in labels]
-        call = dataclasses.replace(self.as_call(), autocast=None, differentiates=names, custom={"constants": others})
         with with_autograd(), suppress(Lacking):
+            estimator = self.estimator()
+            call = dataclasses.replace(
+                estimator.call, autocast=None, differentiates=names, custom={"constants": others}
+            )
             operands = {name: widened(tensor) for name, tensor in self.inputs.items()}
             operands.update({name: t + 1 for name, t in operands.items() if is_inexact(t) and not t.any()})
-            found = call.run(self.estimator().function, operands, CPU)
+            found = call.run(estimator.function, operands, CPU)
             return any(bool(tensor.any()) for label, tensor in found.items() if label.endswith(".grad"))
         return False
 

@@ -126,6 +126,8 @@ class ReferenceEstimator(Estimator):
             ) if record.is_users else contextlib.nullcontext():
                 return record.call(args, keywords)
 
+        # Autograd saves a tensor that the reference has captured in its own dtype.
+        call = dataclasses.replace(call, around_backward=lambda: Widening(False, set()))
         super().__init__(call, operands, outputs, others, (function, record))
         self.referenced = record
         self.unwritten: list[str] = []  # operands that the reference writes, and the call has left as they were

@@ -10,8 +10,18 @@ from typing import Any, Callable, Iterator
 
 import torch
 
-from . import HOOKS, Operator, autocast_dtypes, functions_behind, has_kernel, module_without_hooks, schema_of
+from . import (
+    HOOKS,
+    Operator,
+    autocast_dtypes,
+    functions_behind,
+    has_kernel,
+    module_without_hooks,
+    schema_of,
+    version_of,
+)
 
+OVERWRITTEN = "a tensor that the gradient needs has been written in place"
 KeptKernel: Any = getattr(torch._C, "_SafeKernelFunction", None)  # from PyTorch 2.9
 FOR_ANY_DEVICE = ("CompositeExplicitAutograd", "CompositeImplicitAutograd", "")
 
@@ -75,7 +85,14 @@ def with_autograd() -> Iterator[None]:
 
 
 def saving_plainly() -> Any:
-    return torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda tensor: tensor)
+    """Under such hooks PyTorch no longer notices that a saved tensor has been written."""
+
+    def unpack(saved: tuple[torch.Tensor, int | None]) -> torch.Tensor:
+        if version_of(saved[0]) != saved[1]:
+            raise RuntimeError(OVERWRITTEN)
+        return saved[0]
+
+    return torch.autograd.graph.saved_tensors_hooks(lambda tensor: (tensor.detach(), version_of(tensor)), unpack)
 
 
 def has_hooks(module: Any) -> bool:
