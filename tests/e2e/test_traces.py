@@ -237,6 +237,13 @@ def test_models_that_have_changed_places_neither_pass_nor_are_blamed(opcheck, bo
     assert ("another order" in compare(opcheck, "good.trace", "new", code=code)["headline"]) == (code == 3)
 
 
+@pytest.mark.parametrize(("words", "code"), [([], 0), pytest.param(["changed"], 1, marks=slow)])
+def test_a_trace_of_version_0_3_0_stays_comparable(opcheck, words, code):
+    stored = ROOT / "tests/formats/0.3.0"
+    options = [*ON_CPU, *QUICK, "--against", stored / "train.trace"]
+    watch(opcheck, python(), stored / "train.py", *words, options=options, code=code)
+
+
 def test_runs_that_cannot_be_aligned_or_were_not_recorded_do_not_pass(opcheck):
     before = record(opcheck, "transformer --steps 0").read_bytes()
     run = against(opcheck, "resnet --steps 0", 3)

@@ -29,8 +29,8 @@ TEST_SUITE("case sets") {
     // A released row never changes: against a baseline of that release, a case that joined it would be a regression.
     const CaseSets pinned{
         {1, "109859 7d68db995e755a9a"},
-        {2, "65823 56b5b10d36a39087"},  // released with 0.2.0
-        {3, "118732 a29d28f09e256d8c"},
+        {2, "65823 56b5b10d36a39087"},   // released with 0.2.0
+        {3, "118732 a29d28f09e256d8c"},  // released with 0.3.0
     };
     CaseSets found = case_sets_of(all_operators());
     CHECK(found.size() == pinned.size());
