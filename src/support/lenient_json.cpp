@@ -2,7 +2,6 @@
 
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 #include <algorithm>
 #include <array>
 
@@ -120,6 +119,13 @@ class Cleaner {
   int depth_ = 0;
 };
 
+/// An output stream for RapidJSON, whose own StringBuffer does arithmetic on a null pointer.
+struct TextStream {
+  using Ch = char;
+  void Put(char c) { text.push_back(c); }
+  std::string text;
+};
+
 }  // namespace
 
 std::string to_utf8(std::string text) {
@@ -127,12 +133,12 @@ std::string to_utf8(std::string text) {
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(bytes);
   // UTF-8 is not decoded, since a log may hold any bytes between its lines.
   if (input.GetType() == rapidjson::kUTF8) return std::move(text.erase(0, input.HasBOM() ? 3 : 0));
-  rapidjson::StringBuffer output;
+  TextStream output;
   while (input.Peek() != 0 || input.Tell() < text.size()) {
     if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(input, output))
       throw UsageError("it looks like UTF-16 or UTF-32 but is damaged or cut short");
   }
-  return {output.GetString(), output.GetSize()};
+  return std::move(output.text);
 }
 
 bool has_curly_quote(std::string_view text) {
