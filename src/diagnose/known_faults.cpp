@@ -104,7 +104,7 @@ const std::vector<KnownFault>& known_faults() {
       {.id = "fused_sgd_half",
        .releases = {"2.13.0"},
        .operators = {"sgd", "aten::_fused_sgd_"},
-       .symptoms = {WrongValues, SlightlyOff},
+       .symptoms = {WrongValues, SlightlyOff, Zeros, AllZeros},
        .explains = known::fused_sgd_half,
        .fault = "The fused step leaves most elements of a float16 or bfloat16 parameter as they were, and spoils their "
                 "momentum.",
