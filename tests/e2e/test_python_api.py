@@ -112,6 +112,7 @@ def test_check_judges_the_gradients_of_every_kind_of_argument(opcheck):
         "in place": "the gradient of x: wrong",
         "captured": "the gradient of x: wrong",
         "frozen": "only when x needs no gradient",
+        "ninth frozen": "the gradient of arg9",
         "scribbling": "writes to the incoming gradient",
         "asked": "which has requires_grad: its results have no gradient",
     }.items():

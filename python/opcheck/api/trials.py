@@ -21,7 +21,6 @@ LAYOUTS = ("transposed", "sliced", "stepped", "offset")
 VALUES = ("large values", "values far below zero", "tiny values", "outliers", "a row of zeros")
 FAR = VALUES[:2]  # the others meet kinks, where more than one gradient is right
 MIXTURES = 24
-MOST_FROZEN = 8
 BY_CHANCE = 0.01  # below which indices that are all different must be so
 SMALL = 4  # an integer argument below it is a dimension or a flag, and no size
 
@@ -110,7 +109,7 @@ class Example:
     def partly_frozen(self) -> list[Trial]:
         """Each tensor alone with a gradient, and alone without."""
         inexact = [number for number, tensor in enumerate(self.tensors) if is_inexact(tensor)]
-        choices = [own for n in inexact[:MOST_FROZEN] for own in ([n], [other for other in inexact if other != n])]
+        choices = [own for n in inexact for own in ([n], [other for other in inexact if other != n])]
         return [self.without_gradients(frozen) for frozen in choices] if len(inexact) > 1 else []
 
     def trials(self) -> list[Trial]:

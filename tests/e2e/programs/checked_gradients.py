@@ -31,6 +31,14 @@ def unrecorded_sum(x, out):
     out.zero_().data.copy_(x.data + 1)
 
 
+def total(*terms):
+    return sum(terms)
+
+
+def loses_the_tenth(gradient, needs, *_):
+    return *[gradient] * 9, gradient if needs[8] or not needs[0] else None
+
+
 def softplus(x):
     return torch.logaddexp(x, torch.zeros_like(x))
 
@@ -49,6 +57,7 @@ CALLS = {
     "captured": (kernel(lambda x: x @ weight.T, lambda g, *_: 3 * g @ weight), lambda x: x @ weight.T, x),
     "module": (layer, lambda x: x @ layer.weight.T + layer.bias, x),
     "frozen": (kernel(torch.mul, lambda g, needs, x, y: (g * y, g * x if needs[0] else None)), torch.mul, x, y),
+    "ninth frozen": (kernel(total, loses_the_tenth), total, *torch.randn(10, 1, 1)),
     "scribbling": (kernel(lambda x: x * 2, lambda g, *_: g.contiguous().mul_(2)), lambda x: x * 2, x),
     "asked": (lambda x: -x.detach(), torch.neg, x.clone().requires_grad_()),
     "not asked": (lambda x: -x.detach(), torch.neg, layer.bias),
