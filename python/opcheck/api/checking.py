@@ -183,10 +183,11 @@ class Check:
         if self.backward.has_parameters:
             self.checked.unjudged[PARAMETERS] = 1
         if not self.wrong:
-            for trial in filter(self.undone.__contains__, example.as_given()):
-                which = ", which has requires_grad" * bool(trial.gradient)
-                return f"{name} could not be judged on the example{which}: {self.undone[trial]}"
-            return ""
+            undone = next((trial for trial in example.as_given() if trial in self.undone), None)
+            if undone is None:
+                return ""
+            which = ", which has requires_grad" if undone.gradient else ""
+            return f"{name} could not be judged on the example{which}: {self.undone[undone]}"
         for _ in range(SHRINKINGS):
             tried = {*self.right, *self.wrong, *self.undone}
             smaller = [trial for trial in dict.fromkeys(example.smaller(self.smallest())) if trial not in tried]
